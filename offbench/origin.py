@@ -1,0 +1,37 @@
+"""Where a dataset came from. Dataset files and runs both store this record."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Selection:
+    """One distillation."""
+
+    method: str
+    unit: str
+    rows: int
+    seed: int
+    parent_rows: int
+    parent_fingerprint: str
+    parent_return_range: tuple[float, float]
+    settings: dict[str, Any] = field(default_factory=dict)
+    teacher: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.method} {100 * self.rows / self.parent_rows:.3g}%"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The name of a full dataset, and the distillations that led from it, in order."""
+
+    name: str
+    selections: tuple[Selection, ...] = ()
+
+    @property
+    def label(self) -> str:
+        if not self.selections:
+            return self.name
+        return f"{self.name} [{' > '.join(selection.label for selection in self.selections)}]"

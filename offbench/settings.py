@@ -1,0 +1,107 @@
+"""Settings: frozen dataclasses, changed by name from `--set`, a TOML file or a dict."""
+
+import dataclasses
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from offbench.errors import InputError, unknown_name
+
+Count = Annotated[int, Meta(ge=1, description="a whole number of at least 1")]
+Whole = Annotated[int, Meta(ge=0, description="a whole number of at least 0")]
+Positive = Annotated[float, Meta(gt=0, description="a number above 0")]
+NonNegative = Annotated[float, Meta(ge=0, description="a number of at least 0")]
+Share = Annotated[float, Meta(ge=0, le=1, description="a number from 0 to 1")]
+Fraction = Annotated[float, Meta(ge=0, lt=1, description="a number from 0 up to, but not including, 1")]
+Real = Annotated[float, Meta(description="a number")]
+Flag = Annotated[bool, Meta(description="true or false")]
+Widths = Annotated[tuple[Count, ...], Meta(min_length=1, description="layer widths, such as 256,256")]
+
+Settings = TypeVar("Settings")
+
+
+def flatten(settings: Any) -> dict[str, Any]:
+    """Every value of a settings object or a nested mapping, under dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in (settings if isinstance(settings, Mapping) else vars(settings)).items():
+        if isinstance(value, Mapping) or dataclasses.is_dataclass(value):
+            flat |= {f"{key}.{inner}": leaf for inner, leaf in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+def check_keys(changes: Iterable[str], known: Iterable[str], owner: str) -> None:
+    names = set(known)
+    for key in changes:
+        if key not in names:
+            raise unknown_name(f"{owner} setting", key, names)
+
+
+def changed(settings: Settings, changes: Mapping[str, Any], prefix: str = "") -> Settings:
+    """A copy of `settings` with those of the dotted `changes` that name its fields."""
+    hints = get_type_hints(type(settings), include_extras=True)
+    values = {}
+    for name, value in vars(settings).items():
+        key = prefix + name
+        if dataclasses.is_dataclass(value):
+            values[name] = changed(value, changes, f"{key}.")
+        elif key in changes:
+            values[name] = checked(key, changes[key], hints[name])
+    return dataclasses.replace(settings, **values)  # type: ignore[type-var]
+
+
+def checked(key: str, given: Any, kind: Any) -> Any:
+    """`given`, which may be text from a command line, as a valid value of the annotated type."""
+    value = given.tolist() if isinstance(given, np.generic | np.ndarray) else given
+    if kind == Widths and isinstance(value, str | int):
+        value = str(value).strip("[]() ").replace(",", " ").split()
+    elif value == "auto":
+        value = None
+    try:
+        value = msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError:
+        pass
+    else:
+        if not isinstance(value, float) or math.isfinite(value):
+            return value
+    raise InputError(f"{key} cannot be {given!r}. Give {_expected(kind)}.")
+
+
+def _expected(kind: Any) -> str:
+    if get_origin(kind) is Annotated:
+        return str(get_args(kind)[1].description)
+    if choices := get_args(kind):
+        return " or ".join(map(_expected, choices))
+    return "auto" if kind is type(None) else str(kind)
+
+
+def as_text(value: Any) -> str:
+    """A value as `--set` takes it."""
+    if isinstance(value, tuple | list):
+        return ",".join(map(as_text, value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "auto" if value is None else str(value)
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    try:
+        return flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except ValueError as error:
+        raise InputError(
+            f"{path} is not UTF-8 TOML: {error}. Write one `key = value` a line, such as `batch_size = 128`."
+        ) from None
+
+
+def share_of(total: int, ratio: float) -> int:
+    """`floor(total * ratio)` as on paper: in floats, 100 * 0.29 falls just short of 29."""
+    return math.floor(round(total * ratio, 6))
