@@ -1,0 +1,1 @@
+"""From a name to a Dataset and its Task: one benchmark family a file."""

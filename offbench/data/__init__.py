@@ -1,0 +1,1 @@
+"""The Dataset, its validation and its file formats. NumPy only."""

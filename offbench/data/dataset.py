@@ -1,0 +1,132 @@
+"""The immutable table of transitions that everything else reads."""
+
+import hashlib
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from offbench.data.episodes import episode_lengths, episode_sums, timesteps
+from offbench.errors import InputError
+from offbench.origin import Origin
+from offbench.tasks.task import Bounds, Task
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Dataset:
+    """Transitions in raw units and source order, as read-only arrays. `load_dataset` makes one.
+
+    Where `has_next_observation` or `has_next_action` is False, the row's own value stands in as a
+    placeholder, which nothing learns from. `terminated` stops bootstrapping; a change of `episode` ends an
+    episode. In a subset, `episode`, `timestep` and `source_row` are the row's place in the full dataset.
+    """
+
+    observations: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    next_observations: np.ndarray
+    has_next_observation: np.ndarray
+    next_actions: np.ndarray
+    has_next_action: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    episode: np.ndarray
+    timestep: np.ndarray
+    source_row: np.ndarray
+    origin: Origin
+    task: Task | None = None
+    discrete: bool = False
+    declared_bounds: Bounds | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for column in self._columns().values():
+            column.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.origin.label}: {len(self):,} rows in {len(self.episode_returns):,} episodes>"
+
+    @property
+    def observation_dim(self) -> int:
+        return int(self.observations.shape[1])
+
+    @property
+    def action_dim(self) -> int:
+        return int(self.actions.shape[1])
+
+    @cached_property
+    def action_bounds(self) -> Bounds:
+        """The task's bounds, else those that the file declares, else the range of the actions."""
+        known = (self.task.action_bounds if self.task else None) or self.declared_bounds
+        return known or Bounds(tuple(self.actions.min(0).tolist()), tuple(self.actions.max(0).tolist()))
+
+    @property
+    def episode_returns(self) -> np.ndarray:
+        return episode_sums(self.rewards, self.episode)
+
+    @property
+    def episode_lengths(self) -> np.ndarray:
+        return episode_lengths(self.episode)
+
+    @property
+    def has_whole_episodes(self) -> bool:
+        """Whether every episode is here from its first step, with no gap, to a step that ends it."""
+        last = np.cumsum(self.episode_lengths) - 1
+        closed = self.terminated[last] | self.truncated[last]
+        return bool(closed.all()) and np.array_equal(self.timestep, timesteps(self.episode))
+
+    @property
+    def has_target(self) -> np.ndarray:
+        """The rows that a value function can learn from: they end the task or have a next observation."""
+        return self.has_next_observation | self.terminated
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The SHA-256 of the rows. It ignores the file's name and format, the origin and the task."""
+        digest = hashlib.sha256()
+        for name, column in self._columns().items():
+            digest.update(f"{name}{column.shape}".encode())
+            digest.update(np.ascontiguousarray(column, column.dtype.newbyteorder("<")).data)
+        return digest.hexdigest()
+
+    def select(self, rows: np.ndarray) -> "Dataset":
+        """The rows with these ascending indices. Each keeps its own successor and its place."""
+        columns: dict[str, Any] = {name: column[rows] for name, column in self._columns().items()}
+        return replace(self, **columns)
+
+    def with_task(self, task: Task) -> "Dataset":
+        ours = _shape_in_words(self.observation_dim, self.action_dim, self.discrete)
+        theirs = _shape_in_words(task.observation_dim, task.action_dim, task.discrete)
+        if ours != theirs:
+            raise InputError(
+                f"{self.origin.name} has {ours}, but {task.env_id} has {theirs}. "
+                "Name the environment that the data came from."
+            )
+        return replace(self, task=task)
+
+    def with_bounds(self, bounds: Bounds) -> "Dataset":
+        task = self.task and replace(self.task, action_bounds=bounds)
+        return replace(self, task=task, declared_bounds=bounds)
+
+    def to_d4rl(self) -> dict[str, np.ndarray]:
+        """Copies of the five arrays that single-file scripts expect, less the rows that have no target."""
+        keep = self.has_target
+        return {
+            "observations": self.observations[keep],
+            "actions": self.actions[keep],
+            "next_observations": self.next_observations[keep],
+            "rewards": self.rewards[keep],
+            "terminals": self.terminated[keep],
+        }
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.type is np.ndarray}
+
+
+def _shape_in_words(observation_dim: int, action_dim: int, discrete: bool) -> str:
+    actions = "discrete actions" if discrete else f"actions of width {action_dim}"
+    return f"observations of width {observation_dim} and {actions}"

@@ -1,0 +1,122 @@
+"""The file that offbench writes: D4RL's v2 layout, with all else under `infos/` and `metadata/`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import msgspec
+import numpy as np
+
+from offbench.data.dataset import Dataset
+from offbench.data.formats.hdf5 import read_array
+from offbench.data.validation import as_flags, as_matrix, as_vector, check_lengths
+from offbench.errors import InputError
+from offbench.files import atomic_path
+from offbench.origin import Origin
+from offbench.tasks.task import Bounds, Task
+
+FORMAT_VERSION = 1
+VERSION_KEY = "metadata/offbench_format"
+
+# Each column of a Dataset: its place in the file, and its check.
+VALUES = {
+    "observations": ("observations", as_matrix),
+    "actions": ("actions", as_matrix),
+    "rewards": ("rewards", as_vector),
+    "next_observations": ("next_observations", as_matrix),
+    "terminated": ("terminals", as_flags),
+    "truncated": ("infos/truncated", as_flags),
+    "has_next_observation": ("infos/has_next_observation", as_flags),
+    "next_actions": ("infos/next_actions", as_matrix),
+    "has_next_action": ("infos/has_next_action", as_flags),
+}
+INDICES = ("episode", "timestep", "source_row")
+
+
+@dataclass(frozen=True)
+class _Metadata:
+    """Each field is one JSON string under `metadata/`."""
+
+    origin: Origin
+    task: Task | None
+    discrete: bool
+    declared_bounds: Bounds | None
+    notes: tuple[str, ...]
+    fingerprint: str
+
+
+def d4rl_timeouts(dataset: Dataset) -> np.ndarray:
+    """Other tools take row i+1 as the successor, so a row that needs one and is not followed by it ends."""
+    followed = np.zeros(len(dataset), bool)
+    followed[:-1] = dataset.has_next_action[:-1] & (np.diff(dataset.source_row) == 1)
+    return dataset.truncated | ~(followed | dataset.terminated)
+
+
+def reading_advice(dataset: Dataset) -> str | None:
+    """A warning where tools that drop timeout rows would lose more than each episode's last."""
+    if dataset.has_whole_episodes:
+        return None
+    return (
+        f"d4rl.qlearning_dataset would drop {d4rl_timeouts(dataset).sum():,} of these {len(dataset):,} rows, "
+        "which are not followed by their successors. In other tools, read next_observations, or use "
+        "offbench.load_dataset(path).to_d4rl()."
+    )
+
+
+def write_native(dataset: Dataset, path: Path) -> None:
+    arrays = {key: getattr(dataset, field) for field, (key, _) in VALUES.items()}
+    arrays |= {f"infos/{field}": getattr(dataset, field) for field in INDICES}
+    arrays["timeouts"] = d4rl_timeouts(dataset)
+    if dataset.discrete:
+        arrays["actions"] = dataset.actions.astype(np.int64)
+    with atomic_path(path) as temporary, h5py.File(temporary, "w") as file:
+        for key, array in arrays.items():
+            # The checksum turns a flipped bit into an error, where it would be a wrong number.
+            file.create_dataset(key, data=array, fletcher32=True)
+        file[VERSION_KEY] = FORMAT_VERSION
+        for field in _Metadata.__annotations__:
+            file[f"metadata/{field}"] = msgspec.json.encode(getattr(dataset, field)).decode()
+
+
+def is_native(file: h5py.File) -> bool:
+    return VERSION_KEY in file
+
+
+def read_native(file: h5py.File, name: str) -> Dataset:
+    source = file.filename
+    metadata = _read_metadata(file)
+    columns: dict[str, Any] = {
+        field: convert(read_array(file, key), key, source) for field, (key, convert) in VALUES.items()
+    }
+    columns |= {field: read_array(file, f"infos/{field}", np.int64).ravel() for field in INDICES}
+    check_lengths(columns, source)
+    dataset = Dataset(
+        **columns,
+        origin=metadata.origin,
+        discrete=metadata.discrete,
+        declared_bounds=metadata.declared_bounds,
+        notes=metadata.notes,
+    )
+    if metadata.task is not None:
+        dataset = dataset.with_task(metadata.task)
+    if dataset.fingerprint == metadata.fingerprint:
+        return dataset
+    note = f"{name} was edited after offbench wrote it, so it no longer counts as {metadata.origin.label}."
+    return replace(dataset, origin=Origin(name), notes=(*dataset.notes, note))
+
+
+def _read_metadata(file: h5py.File) -> _Metadata:
+    version = file[VERSION_KEY][()]
+    if not np.array_equal(version, FORMAT_VERSION):
+        raise InputError(
+            f"{file.filename} has dataset format {version}, and this offbench reads format "
+            f"{FORMAT_VERSION}. Upgrade offbench."
+        )
+    try:
+        stored = {
+            field: msgspec.json.decode(file["metadata"][field][()]) for field in _Metadata.__annotations__
+        }
+        return msgspec.convert(stored, _Metadata)
+    except (msgspec.MsgspecError, TypeError) as error:
+        raise InputError(f"{file.filename}: its metadata is damaged ({error}). Write it again.") from None

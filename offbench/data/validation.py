@@ -1,0 +1,67 @@
+"""Checks on a dataset's columns. Each message names the source, the field and the first bad row."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from offbench.errors import InputError
+
+
+def as_matrix(values: ArrayLike, field: str, source: str) -> np.ndarray:
+    """Finite float32 `[row, dim]`."""
+    array = _as_float32(values, field, source)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or array.shape[1] == 0:
+        raise InputError(
+            f"{source}: {field} has shape {array.shape}, but offbench needs one flat vector a row. "
+            "Images are not supported: encode them as vectors first."
+        )
+    _check_rows(np.isfinite(array).all(1), f"{field} is NaN, infinite or too large for float32", source)
+    return array
+
+
+def as_vector(values: ArrayLike, field: str, source: str) -> np.ndarray:
+    """Finite float32 `[row]`, from `[row]` or `[row, 1]`."""
+    array = _as_float32(values, field, source)
+    if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+        raise InputError(f"{source}: {field} has shape {array.shape}. Store one number a row.")
+    return as_matrix(array, field, source)[:, 0]
+
+
+def as_flags(values: ArrayLike, field: str, source: str) -> np.ndarray:
+    array = as_vector(values, field, source)
+    _check_rows((array == 0) | (array == 1), f"{field} is neither 0 nor 1", source)
+    return array == 1
+
+
+def check_lengths(columns: Mapping[str, np.ndarray], source: str) -> None:
+    rows = len(columns["observations"])
+    if rows == 0:
+        raise InputError(f"{source}: observations has no rows. Give a dataset with at least one.")
+    for field, column in columns.items():
+        if len(column) != rows:
+            raise InputError(
+                f"{source}: {field} has {len(column):,} rows and observations has {rows:,}, so row "
+                f"{min(rows, len(column))} is incomplete. Store one entry a row in every field."
+            )
+    for field, present in (("next_observations", "observations"), ("next_actions", "actions")):
+        if field in columns and columns[field].shape != columns[present].shape:
+            raise InputError(
+                f"{source}: {field} has shape {columns[field].shape} and {present} has "
+                f"{columns[present].shape}. Store the same columns in both."
+            )
+
+
+def _as_float32(values: ArrayLike, field: str, source: str) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{source}: {field} holds {array.dtype} values. Store numbers.")
+    with np.errstate(over="ignore"):  # Overflow gives infinity, which is then reported by row.
+        return array.astype(np.float32, order="C", copy=False)
+
+
+def _check_rows(good: np.ndarray, fault: str, source: str) -> None:
+    if not good.all():
+        raise InputError(f"{source}: {fault} at row {int(good.argmin())}. Repair or remove that row.")

@@ -1,0 +1,1 @@
+"""What is known of an environment. Simulators are imported only when one is built."""

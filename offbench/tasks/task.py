@@ -1,0 +1,42 @@
+"""The record of one environment."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The limits of each dimension of a continuous action."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @classmethod
+    def uniform(cls, low: float, high: float, dim: int) -> "Bounds":
+        return cls((float(low),) * dim, (float(high),) * dim)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.low, np.float32), np.array(self.high, np.float32)
+
+
+@dataclass(frozen=True)
+class Task:
+    """An environment as plain data, so that files can hold it and no simulator is needed to read them."""
+
+    env_id: str
+    observation_dim: int
+    action_dim: int
+    discrete: bool = False
+    action_bounds: Bounds | None = None
+    time_limit: int | None = None
+    termination: str | None = None
+    """A key of `termination.RULES`; None where the rule is unknown."""
+    reference_returns: tuple[float, float] | None = None
+    """The returns that score 0 and 100."""
+
+    def score(self, episode_return: float) -> float | None:
+        if self.reference_returns is None:
+            return None
+        low, high = self.reference_returns
+        return 100 * (episode_return - low) / (high - low)
