@@ -1,0 +1,1 @@
+"""Seed-stacked layers, policy heads, the optimizer and keyed noise."""

@@ -1,0 +1,36 @@
+"""A module that owns its optimizer and, if asked, its target copy."""
+
+import copy
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from offbench.nets.adam import Adam
+
+
+class Network(nn.Module):
+    target: Self
+
+    def with_target(self) -> Self:
+        """Add `target`, a copy that follows by `update_target`. Call it before `with_adam`."""
+        self.target = copy.deepcopy(self).requires_grad_(False)
+        return self
+
+    def with_adam(self, lr: float, decay_steps: int | None = None) -> Self:
+        self.adam = Adam(self.weights(), lr, decay_steps)
+        return self
+
+    def weights(self) -> list[Tensor]:
+        return [weight for weight in self.parameters() if weight.requires_grad]
+
+    def minimize(self, loss: Tensor) -> None:
+        """Step this network alone on each seed's mean of a `[seed, row]` loss."""
+        assert loss.ndim == 2, "a loss is [seed, row]"
+        weights = self.weights()
+        self.adam.step(weights, torch.autograd.grad(loss.mean(1).sum(), weights))
+
+    @torch.no_grad()
+    def update_target(self, tau: float) -> None:
+        for target, weight in zip(self.target.parameters(), self.weights(), strict=True):
+            target.lerp_(weight, tau)

@@ -1,0 +1,64 @@
+"""Random tensors from a counter-based hash of (seed, stream, step, position).
+
+There is no generator state, so the draws compile, replay in a CUDA graph, need no checkpoint, and are the
+same on every device whichever seeds share the stack.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from offbench.seeding import stream_key
+
+WORD = 2**32 - 1
+
+
+def _mix(word: Tensor) -> Tensor:
+    """A 32-bit bijection, with constants from the hash-prospector project. They never overflow int64."""
+    word = ((word ^ (word >> 16)) * 0x21F0AAAD) & WORD
+    word = ((word ^ (word >> 15)) * 0x735A2D97) & WORD
+    return word ^ (word >> 15)
+
+
+class Stream:
+    """One named source of randomness for each seed of a stack."""
+
+    def __init__(self, seeds: Sequence[int], name: str, device: torch.device | str | None = None) -> None:
+        self.keys = torch.tensor([stream_key(seed, name) for seed in seeds], device=device)
+
+    def at(self, step: Tensor | int) -> "Noise":
+        return Noise(_mix(self.keys ^ step))
+
+
+class Noise:
+    """The random numbers of one step. Each draw is fresh, and has the seed as its first axis."""
+
+    def __init__(self, keys: Tensor) -> None:
+        self.keys = keys
+        self.drawn = 0
+
+    @property
+    def seeds(self) -> int:
+        return self.keys.shape[0]
+
+    def uniform(self, *shape: int) -> Tensor:
+        """`[seed, *shape]`, strictly between 0 and 1."""
+        return ((self._words(shape) >> 9).float() + 0.5) / 2**23
+
+    def normal(self, *shape: int) -> Tensor:
+        return math.sqrt(2) * torch.erfinv(2 * self.uniform(*shape) - 1)
+
+    def normal_like(self, tensor: Tensor) -> Tensor:
+        return self.normal(*tensor.shape[1:])
+
+    def integers(self, limit: Tensor | int, count: int) -> Tensor:
+        """`[seed, count]`, from 0 up to `limit`, which may be `[seed, 1]`. A limit of 0 gives 0."""
+        return (self._words((count,)) * limit) >> 32
+
+    def _words(self, shape: tuple[int, ...]) -> Tensor:
+        start = self.drawn
+        self.drawn = start + math.prod(shape)
+        position = torch.arange(start, self.drawn, device=self.keys.device)
+        return _mix(_mix(position ^ self.keys[:, :1]) ^ self.keys[:, 1:]).view(self.seeds, *shape)

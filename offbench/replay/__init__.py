@@ -1,0 +1,1 @@
+"""Rows on the training device: storage, scaling, sampling and mixing."""
