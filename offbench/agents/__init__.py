@@ -1,0 +1,1 @@
+"""One paper a file, each with its config."""

@@ -1,0 +1,1 @@
+"""From a Dataset to a smaller one: one method a file."""

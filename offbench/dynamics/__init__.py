@@ -1,0 +1,1 @@
+"""The probabilistic ensemble: its fit, its penalties and its rollouts."""

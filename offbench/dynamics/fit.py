@@ -1,0 +1,161 @@
+"""Fitting one seed's ensemble: bootstrap resamples, held-out validation, early stopping and elites."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from offbench.data.dataset import Dataset
+from offbench.dynamics.ensemble import Ensemble
+from offbench.dynamics.settings import DynamicsConfig
+from offbench.engine.engine import Engine, Outputs
+from offbench.errors import InputError, TrainingError
+from offbench.seeding import keyed_generator
+
+MAX_HOLDOUT = 1000
+MIN_ROWS = 5
+"""A fifth of the rows is held out, and that must be at least one."""
+MIN_IMPROVEMENT = 0.01
+MIN_PATIENCE_UPDATES = 200
+"""The least that an epoch counts for: a small dataset would otherwise stop on its first plateau."""
+DIVERGENCE_FACTOR = 10
+"""A state has diverged once it is this many times further from the data's mean than any real one."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    holdout_errors: tuple[float, ...]
+    """Each member's mean squared error on held-out (s' - s, r), in raw units."""
+    elites: tuple[int, ...]
+    holdout_rows: int
+    epochs: int
+    updates: int
+    capped: bool
+    """Whether a limit ended the fit before the held-out error stopped improving."""
+
+    def __str__(self) -> str:
+        errors = ", ".join(
+            f"{error:.3g}{'*' * (member in self.elites)}" for member, error in enumerate(self.holdout_errors)
+        )
+        ending = "stopped by its cap" if self.capped else "stopped early"
+        return (
+            f"held-out error by member (* elite): {errors}; {ending}, "
+            f"after {self.updates:,} updates in {self.epochs} epochs"
+        )
+
+
+def check_fittable(rows: int, name: str) -> None:
+    if rows < MIN_ROWS:
+        raise InputError(
+            f"{name} has {rows} rows with a next observation, and a dynamics model needs at least "
+            f"{MIN_ROWS}. Use more data."
+        )
+
+
+def fit_ensemble(
+    dataset: Dataset,
+    config: DynamicsConfig,
+    seed: int,
+    engine: Engine,
+    advance: Callable[[int], None] = lambda updates: None,
+) -> tuple[Ensemble, Fit]:
+    rng = keyed_generator(seed, "dynamics fit")
+    rows = rng.permutation(np.flatnonzero(dataset.has_next_observation))
+    check_fittable(len(rows), dataset.origin.label)
+    held = min(len(rows) // 5, MAX_HOLDOUT)
+    model = Ensemble(config, dataset.observation_dim, dataset.action_dim, [seed])
+    inputs, targets = (tensor.to(engine.device) for tensor in _examples(model, dataset, rows, held))
+    model.with_adam(config.lr).to(engine.device)
+
+    bootstrap = rng.integers(held, len(rows), (config.members, len(rows) - held))
+    batches = math.ceil(bootstrap.shape[1] / config.batch_size)
+    order = torch.zeros(batches, config.members, config.batch_size, dtype=torch.int64, device=engine.device)
+
+    def update(number: Tensor, tick: int) -> Outputs:
+        picks = order.index_select(0, (number.view(1) - 1) % batches)
+        model.minimize(model.loss(inputs[picks], targets[picks]))
+        return {}
+
+    run = engine.prepare(update)
+    best = _BestMembers(model, config.members)
+    limit = min(config.max_epochs * batches, config.max_updates or math.inf)
+    patience = config.patience * max(batches, MIN_PATIENCE_UPDATES)
+    updates = last_improved = 0
+    while updates - last_improved < patience and updates < limit:
+        order.copy_(_epoch_order(rng.permuted(bootstrap, axis=1), batches, config.batch_size))
+        stop = int(min(updates + batches, limit))
+        run(updates, stop)
+        advance(stop - updates)
+        updates = stop
+        if best.consider(holdout_errors(model, inputs[:held], targets[:held])):
+            last_improved = updates
+
+    best.restore()
+    del model.adam
+    model.elites.copy_(best.errors.argsort(stable=True)[: config.elites].sort().values)
+    fit = Fit(
+        holdout_errors=tuple(best.errors.tolist()),
+        elites=tuple(model.elites[0].tolist()),
+        holdout_rows=held,
+        epochs=math.ceil(updates / batches),
+        updates=updates,
+        capped=updates - last_improved < patience,
+    )
+    return model.requires_grad_(False), fit
+
+
+@torch.no_grad()
+def holdout_errors(model: Ensemble, inputs: Tensor, targets: Tensor) -> Tensor:
+    mean, _ = model(inputs.unsqueeze(0))
+    return (mean[0] - targets).square().mean((1, 2))
+
+
+def _examples(model: Ensemble, dataset: Dataset, rows: np.ndarray, held: int) -> tuple[Tensor, Tensor]:
+    """Set the model's statistics from all but the first `held` rows. Return inputs and targets."""
+    obs, next_obs = dataset.observations[rows], dataset.next_observations[rows]
+    action = dataset.actions[rows].clip(*dataset.action_bounds.arrays())
+    training = np.column_stack([obs[held:], action[held:]])
+    mean, std = training.mean(0, dtype=np.float64), training.std(0, dtype=np.float64)
+    model.input_mean.copy_(torch.from_numpy(mean))
+    model.input_std.copy_(torch.from_numpy(np.where(std < 1e-12, 1, std)))
+
+    center = mean[: dataset.observation_dim]
+    extremes = np.array([obs.min(0), obs.max(0), next_obs.min(0), next_obs.max(0)])
+    # The floor leaves a constant column room for the model's own noise.
+    reach = np.maximum(DIVERGENCE_FACTOR * np.abs(extremes - center).max(0), 1)
+    model.state_low.copy_(torch.from_numpy(center - reach))
+    model.state_high.copy_(torch.from_numpy(center + reach))
+
+    inputs = model.standardize(torch.from_numpy(obs), torch.from_numpy(action))[0]
+    return inputs, torch.from_numpy(np.column_stack([next_obs - obs, dataset.rewards[rows]]))
+
+
+def _epoch_order(shuffled: np.ndarray, batches: int, batch_size: int) -> Tensor:
+    """`[batch, member, row]`. The last batch wraps around, so that shapes stay fixed."""
+    padded = shuffled.take(np.arange(batches * batch_size), axis=1, mode="wrap")
+    return torch.from_numpy(padded).unflatten(1, (batches, batch_size)).transpose(0, 1)
+
+
+class _BestMembers:
+    """Each member's weights from the epoch of its lowest held-out error."""
+
+    def __init__(self, model: Ensemble, members: int) -> None:
+        self.weights = [weight.detach()[0] for weight in model.mlp.parameters()]
+        self.snapshots = [weight.clone() for weight in self.weights]
+        self.errors = self.weights[0].new_full((members,), math.inf)
+
+    def consider(self, errors: Tensor) -> bool:
+        improved = errors < self.errors * (1 - MIN_IMPROVEMENT)
+        self.errors = torch.where(improved, errors, self.errors)
+        for snapshot, weight in zip(self.snapshots, self.weights, strict=True):
+            snapshot[improved] = weight[improved]
+        return bool(improved.any())
+
+    def restore(self) -> None:
+        if not self.errors.isfinite().all():
+            raise TrainingError("The dynamics fit diverged. Lower dynamics.lr, or rescale the data.")
+        for snapshot, weight in zip(self.snapshots, self.weights, strict=True):
+            weight.copy_(snapshot)

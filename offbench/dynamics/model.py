@@ -1,0 +1,107 @@
+"""A fitted ensemble for a user's own loop: one seed, and no seed axis."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from offbench.data.dataset import Dataset
+from offbench.dynamics.ensemble import Ensemble
+from offbench.dynamics.fit import Fit
+from offbench.dynamics.rollouts import Rollouts, World, termination_rule
+from offbench.dynamics.settings import Imagination, PenaltyKind
+from offbench.engine.engine import Engine
+from offbench.errors import InputError
+from offbench.nets.noise import Noise, Stream
+from offbench.replay.buffer import ReplayBuffer
+from offbench.replay.rows import as_float_tensor, unpack
+from offbench.settings import Count, changed, checked
+from offbench.tasks.termination import Rule
+
+log = logging.getLogger(__name__)
+
+
+class Dynamics:
+    """What `fit_dynamics` returns. `fit` holds each member's held-out error, and the elites."""
+
+    def __init__(self, ensemble: Ensemble, fit: Fit, dataset: Dataset, seed: int) -> None:
+        self.fit = fit
+        self._ensemble, self._device = ensemble, ensemble.elites.device
+        self._dims = dataset.observation_dim, dataset.action_dim
+        self._termination, self._termination_warning = termination_rule(dataset)
+        self._stream, self._rounds = Stream([seed], "rollouts", self._device), 0
+
+    def predict(self, obs: ArrayLike | Tensor, action: ArrayLike | Tensor) -> tuple[Tensor, Tensor]:
+        """The elites' mean next observation and reward, for raw rows."""
+        obs, action = as_float_tensor(obs, self._device), as_float_tensor(action, self._device)
+        self._check_dims(obs.shape[-1], action.shape[-1])
+        mean, _ = self._ensemble(self._ensemble.standardize(obs, action))
+        outcome = mean[0, self._ensemble.elites[0]].mean(0).view(*obs.shape[:-1], -1)
+        return obs + outcome[..., :-1], outcome[..., -1]
+
+    def rollout(
+        self,
+        policy: Callable[[Tensor], Any],
+        buffer: ReplayBuffer,
+        starts: int,
+        horizon: int,
+        *,
+        penalty: float = 0.0,
+        penalty_kind: PenaltyKind = "aleatoric",
+        action_noise: float = 0.0,
+        termination: Rule | None = None,
+    ) -> ReplayBuffer:
+        """Roll `starts` states of `buffer` forward. Each rollout is one episode of the new buffer.
+
+        `policy` takes a tensor of raw observations, `[row, dim]`, to raw actions. `action_noise` is a
+        deviation in the [-1, 1] scale. Stored rewards are lowered by `penalty` times the uncertainty.
+        `termination` takes raw next observations to booleans, and replaces the task's rule.
+        """
+        self._check_dims(buffer.observation_dim, buffer.action_dim)
+        starts = checked("starts", starts, Count)
+        asked = {
+            "horizon": horizon,
+            "penalty": penalty,
+            "penalty_kind": penalty_kind,
+            "action_noise": action_noise,
+        }
+        settings = changed(Imagination(), asked)
+        if termination is None and self._termination_warning:
+            log.warning(self._termination_warning)
+            self._termination_warning = None
+
+        def act(obs: Tensor, noise: Noise) -> Tensor:
+            action = as_float_tensor(policy(obs[0].clone()), self._device)
+            expected = (obs.shape[1], buffer.action_dim)
+            if action.shape != expected:
+                raise InputError(
+                    f"The policy gave shape {tuple(action.shape)}. Give one action a row: {expected}."
+                )
+            return action.unsqueeze(0)
+
+        def ends(next_obs: Tensor) -> Tensor:
+            return (
+                as_float_tensor((termination or self._termination)(next_obs[0]), self._device).view(1, -1)
+                != 0
+            )
+
+        world = World(self._ensemble, act, buffer.scaling.to(self._device), ends, settings)
+        rollouts = Rollouts(world, starts, self._stream, Engine(self._device))
+        table, valid = rollouts(buffer.sample_raw(starts).obs.to(self._device).unsqueeze(0), self._rounds)
+        self._rounds += 1
+
+        rows = unpack(table[valid], buffer.observation_dim)
+        last = valid & (valid.cumsum(-1) == valid.sum(-1, keepdim=True))
+        imagined = buffer.empty_like(starts * settings.horizon)
+        imagined.add(*rows, truncated=last[valid])
+        log.info("Mean rollout length: %.2f of %d steps", len(imagined) / starts, settings.horizon)
+        return imagined
+
+    def _check_dims(self, obs_dim: int, action_dim: int) -> None:
+        if (obs_dim, action_dim) != self._dims:
+            raise InputError(
+                f"The model takes observations and actions of widths {self._dims}, not "
+                f"{(obs_dim, action_dim)}. Give it rows of the task that it was fitted on."
+            )

@@ -1,0 +1,107 @@
+"""Batched rollouts of a policy in a stack of fitted ensembles, on the device."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from offbench.data.dataset import Dataset
+from offbench.dynamics.ensemble import Ensemble
+from offbench.dynamics.penalties import PENALTIES
+from offbench.dynamics.settings import Imagination
+from offbench.engine.engine import Engine, Outputs
+from offbench.nets.axes import MEMBER
+from offbench.nets.noise import Noise, Stream
+from offbench.replay.rows import Rows
+from offbench.replay.scaling import Scaling
+from offbench.tasks.termination import RULES, Rule, never
+
+# A CPU is fastest while the activations fit its cache, and a GPU when it has much to do at once.
+CHUNK_ROWS = {"cpu": 512, "cuda": 16_384}
+
+
+def termination_rule(dataset: Dataset) -> tuple[Rule, str | None]:
+    """The rule that ends rollouts, and a warning if it is known to miss the data's terminals."""
+    if dataset.task and dataset.task.termination in RULES:
+        return RULES[dataset.task.termination], None
+    warning = (
+        "The data has terminal rows, but no termination rule is known for its environment, so imagined "
+        "episodes go on where real ones would end. If the data is from a known robot, name it with --env."
+    )
+    return never, warning if dataset.terminated.any() else None
+
+
+@dataclass(frozen=True)
+class World:
+    """All that one imagined step needs. Observations and actions are raw, `[seed, row, dim]`."""
+
+    model: Ensemble
+    policy: Callable[[Tensor, Noise], Tensor]
+    scaling: Scaling
+    termination: Rule
+    settings: Imagination
+
+    @torch.no_grad()
+    def step(self, obs: Tensor, noise: Noise) -> tuple[Rows, Tensor]:
+        """The transitions from `obs`, and which of them did not diverge."""
+        model, low, high = self.model, self.scaling.action_low, self.scaling.action_high
+        action = self.policy(obs, noise)
+        if self.settings.action_noise:
+            action = action + self.settings.action_noise * (high - low) / 2 * noise.normal_like(action)
+        action = action.clamp(low, high)
+
+        mean, log_variance = model(model.standardize(obs, action))
+        std = (log_variance / 2).exp()
+        elite = model.elites.gather(1, noise.integers(model.elites.shape[1], obs.shape[1]))
+        index = elite[:, None, :, None].expand(-1, -1, -1, mean.shape[-1])
+        own_mean, own_std = (values.gather(MEMBER, index).squeeze(MEMBER) for values in (mean, std))
+        outcome = own_mean + own_std * noise.normal_like(own_mean)
+
+        next_obs = obs + outcome[..., :-1]
+        reward = outcome[..., -1] - self.settings.penalty * PENALTIES[self.settings.penalty_kind](mean, std)
+        sane = ((next_obs > model.state_low) & (next_obs < model.state_high)).all(-1) & reward.isfinite()
+        return Rows(obs, action, reward, next_obs, self.termination(next_obs)), sane
+
+
+class Imagined(NamedTuple):
+    table: Tensor
+    """Packed rows, `[seed, rollout, step, width]`."""
+    valid: Tensor
+    """`[seed, rollout, step]`: true up to a terminal row inclusive, and up to a diverged one exclusive."""
+
+
+class Rollouts:
+    """Rolls `count` states at a time forward, in chunks of one fixed shape."""
+
+    def __init__(self, world: World, count: int, stream: Stream, engine: Engine) -> None:
+        self.world, self.stream = world, stream
+        self.chunks = math.ceil(count / CHUNK_ROWS[engine.device.type])
+        seeds, _, obs_dim = world.model.state_low.shape
+        self.obs = torch.zeros(seeds, math.ceil(count / self.chunks), obs_dim, device=engine.device)
+        self.alive = torch.zeros(self.obs.shape[:2], dtype=torch.bool, device=engine.device)
+        self._run = engine.prepare(self._step)
+
+    def __call__(self, starts: Tensor, round_number: int) -> Imagined:
+        """Each `round_number` has noise of its own."""
+        horizon = self.world.settings.horizon
+        number = round_number * self.chunks * horizon
+        tables, valids = [], []
+        for chunk in starts.split(self.obs.shape[1], 1):
+            size = chunk.shape[1]
+            self.obs.zero_()[:, :size] = chunk
+            self.alive.fill_(True)
+            steps = [self._run(start, start + 1) for start in range(number, number + horizon)]
+            number += horizon
+            tables.append(torch.stack([step["table"] for step in steps], 2)[:, :size])
+            valids.append(torch.stack([step["valid"] for step in steps], 2)[:, :size])
+        return Imagined(torch.cat(tables, 1), torch.cat(valids, 1))
+
+    def _step(self, number: Tensor, tick: int) -> Outputs:
+        rows, sane = self.world.step(self.obs, self.stream.at(number))
+        outputs = {"table": rows.pack(), "valid": self.alive & sane}
+        self.alive.copy_(outputs["valid"] & ~rows.terminated)
+        self.obs.copy_(torch.where(self.alive.unsqueeze(-1), rows.next_obs, self.obs))
+        return outputs
