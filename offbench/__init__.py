@@ -1,0 +1,52 @@
+"""Offline reinforcement-learning benchmarks: distill a dataset, train agents, report scores.
+
+The names here are the whole public interface. Each is imported on first use, so that torch loads only for
+those that need it.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from offbench.api.datasets import load_dataset, make_env, save_dataset
+    from offbench.api.distilling import distill
+    from offbench.api.dynamics import fit_dynamics
+    from offbench.api.policies import evaluate, load_policy
+    from offbench.api.reports import learning_curves, report
+    from offbench.api.training import train
+    from offbench.data.dataset import Dataset
+    from offbench.errors import InputError
+    from offbench.replay.buffer import ReplayBuffer
+    from offbench.replay.mixing import mixed_batch
+    from offbench.replay.rows import Batch
+    from offbench.reporting.plots import plot_curves
+
+_HOMES = {
+    "Batch": "replay.rows",
+    "Dataset": "data.dataset",
+    "InputError": "errors",
+    "ReplayBuffer": "replay.buffer",
+    "distill": "api.distilling",
+    "evaluate": "api.policies",
+    "fit_dynamics": "api.dynamics",
+    "learning_curves": "api.reports",
+    "load_dataset": "api.datasets",
+    "load_policy": "api.policies",
+    "make_env": "api.datasets",
+    "mixed_batch": "replay.mixing",
+    "plot_curves": "reporting.plots",
+    "report": "api.reports",
+    "save_dataset": "api.datasets",
+    "train": "api.training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'offbench' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"offbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The public functions. They turn names into parts."""

@@ -1,0 +1,66 @@
+"""Using a finished run."""
+
+from contextlib import closing
+from pathlib import Path
+from statistics import fmean, pstdev
+from typing import Any
+
+from offbench.agents.registry import find_agent
+from offbench.catalog.lookup import find_task
+from offbench.errors import InputError
+from offbench.files import PathLike
+from offbench.runs.folder import POLICY, Run, open_single_run
+from offbench.settings import Count, checked
+from offbench.tasks.environments import check_playable
+from offbench.training.evaluation import Evaluator
+from offbench.training.policy import Policy, read_policy
+
+
+def load_policy(run: PathLike) -> Policy:
+    """The final policy of a run's folder, or of its `policy.safetensors` alone. It runs on the CPU."""
+    return Policy(read_policy(policy_file(run), find_agent))
+
+
+def evaluate(run: PathLike, episodes: int | None = None, *, env: str | None = None) -> dict[str, Any]:
+    """Play a run's final policy from the starts that it was evaluated on in training, and further ones.
+
+    `episodes` defaults to the run's own number, and `env` to its own environment.
+    """
+    finished = _finished_run(Path(run).expanduser())
+    experiment = finished.record.experiment
+    episodes = checked("episodes", (experiment.eval_episodes or 10) if episodes is None else episodes, Count)
+    task = experiment.task if env is None else find_task(env)
+    if task is None:
+        raise InputError(f"{finished.path} was trained with no environment. Name one with --env.")
+    policy = read_policy(finished.path / POLICY, find_agent)
+    if task.discrete or policy.agent.setup.dims != (task.observation_dim, task.action_dim):
+        raise InputError(
+            f"The policy in {finished.path} does not fit {task.env_id}. Name the environment of its data."
+        )
+    check_playable(task)
+    with closing(Evaluator(task, [finished.seed], episodes)) as evaluator:
+        outcomes = evaluator.play(policy, [0])[0]
+    returns = [outcome.total_reward for outcome in outcomes]
+    successes = [outcome.success for outcome in outcomes if outcome.success is not None]
+    return {
+        "env": task.env_id,
+        "episodes": episodes,
+        "return_mean": fmean(returns),
+        "return_std": pstdev(returns),
+        "length_mean": fmean(outcome.length for outcome in outcomes),
+        "score_mean": task.score(fmean(returns)),
+        "success_rate": fmean(successes) if successes else None,
+        "returns": returns,
+    }
+
+
+def policy_file(run: PathLike) -> Path:
+    path = Path(run).expanduser()
+    return path if path.is_file() else _finished_run(path).path / POLICY
+
+
+def _finished_run(path: Path) -> Run:
+    run = open_single_run(path)
+    if run.status != "done":
+        raise InputError(f"{run.path} has no final policy: it is {run.status}. Run its train command again.")
+    return run

@@ -1,0 +1,42 @@
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+import offbench
+from offbench.cli.options import env_option, set_option
+from offbench.files import check_new_file
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("dataset")
+@click.option("--method", required=True, metavar="M", help="random, best or policy.")
+@click.option("--ratio", type=float, metavar="R", help="The share of rows to keep, above 0 and up to 1.")
+@click.option("--size", type=int, metavar="N", help="The number of rows to keep.")
+@click.option(
+    "--unit", type=click.Choice(["transition", "episode"]), help="What is picked. [default: by method]"
+)
+@click.option(
+    "--min-size", type=int, default=0, metavar="N", help="Keep at least N rows, where there are so many."
+)
+@click.option("--policy", metavar="RUN", help="The teacher of the method policy. [default: a quick BC]")
+@set_option
+@click.option("--seed", type=int, default=0, show_default=True, metavar="S")
+@env_option
+@click.option(
+    "-o", "--out", required=True, type=Path, metavar="OUT.hdf5", help="The file to write. It must be new."
+)
+def distill(dataset: str, settings: dict[str, str], out: Path, **options: Any) -> None:
+    """Keep a part of a dataset, and write it in D4RL's layout."""
+    from offbench.data.formats.native import reading_advice
+
+    check_new_file(out.expanduser())
+    subset = offbench.distill(dataset, config=settings, **options)
+    offbench.save_dataset(subset, out)
+    if advice := reading_advice(subset):
+        log.warning(advice)
+    total = subset.origin.selections[-1].parent_rows
+    click.echo(f"{out}: {len(subset):,} of {total:,} rows, from {len(subset.episode_lengths):,} episodes")

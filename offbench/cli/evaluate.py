@@ -1,0 +1,19 @@
+import click
+
+import offbench
+from offbench.cli.options import env_option, json_option
+from offbench.cli.printing import print_facts, print_json
+
+
+@click.command()
+@click.argument("run")
+@click.option("--episodes", type=int, metavar="N", help="[default: as in training]")
+@env_option
+@json_option
+def evaluate(run: str, episodes: int | None, env: str | None, as_json: bool) -> None:
+    """Play a finished run's policy."""
+    facts = offbench.evaluate(run, episodes, env=env)
+    if as_json:
+        print_json(facts)
+    else:
+        print_facts({name: value for name, value in facts.items() if name != "returns"})

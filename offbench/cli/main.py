@@ -1,0 +1,60 @@
+"""The `offbench` command: its subcommands, its notes on standard error, and its exit statuses."""
+
+import logging
+from typing import Any
+
+import click
+
+from offbench.cli.distill import distill
+from offbench.cli.evaluate import evaluate
+from offbench.cli.info import info
+from offbench.cli.listing import listing
+from offbench.cli.report import report
+from offbench.cli.train import train
+from offbench.errors import InputError, TrainingError
+from offbench.terminal import console
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = {logging.WARNING: "Note: ", logging.ERROR: "Error: "}.get(record.levelno, "")
+        console.print(prefix + self.format(record))
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        log, notes = logging.getLogger("offbench"), _Notes()
+        level = log.level
+        log.addHandler(notes)
+        log.setLevel(logging.INFO)
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _BadInput(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except (TrainingError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+        finally:
+            log.removeHandler(notes)
+            log.setLevel(level)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[info, distill, train, report, evaluate, listing],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="offbench")
+def main() -> None:
+    """Offline RL benchmarks: distill a dataset, train agents, report scores.
+
+    \b
+    offbench distill local/pendulum-mixed-v0 --method random --ratio 0.1 -o subset.hdf5
+    offbench train iql subset.hdf5 --steps 5000 --seeds 0,1,2
+    offbench report
+    """

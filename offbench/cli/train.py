@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import offbench
+from offbench.cli.options import env_option, set_option
+
+
+def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> list[int]:
+    try:
+        return [int(seed) for seed in text.split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of seeds. Write one such as 0,1,2.") from None
+
+
+@click.command()
+@click.argument("agent")
+@click.argument("dataset", required=False)
+@env_option
+@click.option("--steps", type=int, metavar="N", help="Offline updates. [default: as in the agent's paper]")
+@click.option(
+    "--seeds", default="0", show_default=True, metavar="0,1,2", callback=_parse_seeds, help="One run each."
+)
+@click.option(
+    "--eval-every", type=int, default=5000, show_default=True, metavar="N", help="And always at the end."
+)
+@click.option(
+    "--eval-episodes", type=int, default=10, show_default=True, metavar="N", help="0 turns evaluation off."
+)
+@click.option(
+    "--checkpoint-every", type=int, metavar="N", help="[default: a twentieth of the run, at least 1000]"
+)
+@click.option(
+    "--holdout", type=float, default=0.0, metavar="R", help="The share of episodes kept out of training."
+)
+@click.option(
+    "--action-bounds", type=(float, float), metavar="LOW HIGH", help="[default: the env's, or the data's]"
+)
+@set_option
+@click.option("--config", type=Path, metavar="FILE.toml", help="Settings from a file. --set overrides them.")
+@click.option("--device", default="auto", show_default=True, metavar="D", help="cpu, cuda or cuda:N.")
+@click.option(
+    "--stack", type=int, metavar="N", help="Seeds trained at once. [default: from memory, up to 16]"
+)
+@click.option("--out", default="results/runs", show_default=True, metavar="DIR", help="Where run folders go.")
+def train(
+    agent: str, dataset: str | None, settings: dict[str, str], config: Path | None, **options: Any
+) -> None:
+    """Train an agent, one run a seed.
+
+    The same command again resumes what is unfinished and skips what is done.
+    """
+    from offbench.reporting.results import read_result
+    from offbench.settings import read_settings
+
+    runs = offbench.train(
+        agent, dataset, config=(read_settings(config) if config else {}) | settings, **options
+    )
+    for run in runs:
+        task = run.record.experiment.task
+        outcome: list[str] = [run.status]
+        final = read_result(run).final_return if run.status == "done" else None
+        if final is not None:
+            outcome.append(f"return {final:.1f}")
+            if task and (score := task.score(final)) is not None:
+                outcome.append(f"score {score:.1f}")
+        click.echo(f"{run.path}  {', '.join(outcome)}")
+    if any(run.status != "done" for run in runs):
+        raise SystemExit(1)

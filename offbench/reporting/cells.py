@@ -1,0 +1,86 @@
+"""Runs pooled into the cells of a dataset-by-agent table."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from offbench.reporting.labels import agent_labels, dataset_labels
+from offbench.reporting.results import Result
+from offbench.reporting.statistics import estimate
+from offbench.runs.record import Experiment
+
+
+@dataclass(frozen=True)
+class Cell:
+    dataset: str
+    agent: str
+    results: Sequence[Result]
+
+    @property
+    def experiment(self) -> Experiment:
+        return self.results[0].run.record.experiment
+
+    @property
+    def finished(self) -> list[Result]:
+        return [result for result in self.results if result.run.status == "done"]
+
+    def score(self, episode_return: float) -> float | None:
+        return self.experiment.task.score(episode_return) if self.experiment.task else None
+
+    def summary(self) -> dict[str, Any]:
+        """One line of the report. A value that is not known is None."""
+        finished, task = self.finished, self.experiment.task
+        failed = sum(result.run.status == "failed" for result in self.results)
+        returns = [result.final_return for result in finished if result.final_return is not None]
+        lengths = [result.final_length for result in finished if result.final_length is not None]
+        raw = estimate(returns)
+        score = estimate([score for score in map(self.score, returns) if score is not None])
+        return {
+            "dataset": self.dataset,
+            "agent": self.agent,
+            "seeds": len(finished),
+            "failed": failed,
+            "unfinished": len(self.results) - len(finished) - failed,
+            "score_mean": score.mean,
+            "score_ci_low": score.low,
+            "score_ci_high": score.high,
+            "return_mean": raw.mean,
+            "return_ci_low": raw.low,
+            "return_ci_high": raw.high,
+            "length_mean": fmean(lengths) if lengths else None,
+            "steps": self.experiment.steps,
+            "env": task.env_id if task else None,
+        }
+
+    def curve(self) -> list[dict[str, Any]]:
+        """One line for each evaluation of each finished run."""
+        return [
+            {
+                "dataset": self.dataset,
+                "agent": self.agent,
+                "seed": result.run.seed,
+                "step": step,
+                "return": value,
+                "score": self.score(value),
+            }
+            for result in self.finished
+            for step, value in result.returns.items()
+        ]
+
+
+def pool(results: Sequence[Result]) -> list[Cell]:
+    records = [result.run.record for result in results]
+    datasets = dataset_labels(records)
+    members = defaultdict(list)
+    for result, dataset, agent in zip(results, datasets, agent_labels(records, datasets), strict=True):
+        members[dataset, agent].append(result)
+    cells = [Cell(dataset, agent, each) for (dataset, agent), each in members.items()]
+    return sorted(cells, key=_reading_order)
+
+
+def _reading_order(cell: Cell) -> tuple[Any, ...]:
+    """A full dataset, then its subsets by method and growing size."""
+    origin = cell.experiment.dataset.origin
+    return origin.name, [(each.method, each.rows) for each in origin.selections], cell.dataset, cell.agent

@@ -1,0 +1,67 @@
+"""Reading run folders into what a report needs of each."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+from offbench.errors import InputError
+from offbench.runs.folder import EVALUATIONS, Run, find_run_folders, open_run
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Result:
+    run: Run
+    returns: dict[int, float]
+    """The mean return of each evaluation, by step."""
+    final_length: float | None
+
+    @property
+    def final_return(self) -> float | None:
+        """The last evaluation's, never the best one's."""
+        return self.returns.get(self.run.record.experiment.steps)
+
+
+def read_results(paths: Sequence[Path]) -> list[Result]:
+    """Every run below `paths`, once. A damaged folder is named and skipped."""
+    folders = {folder.resolve(): folder for path in paths for folder in find_run_folders(path)}
+    results: dict[tuple[str, int, str], Result] = {}
+    for folder in folders.values():
+        try:
+            result = read_result(open_run(folder))
+        except InputError as error:
+            log.warning("Skipped a run. %s", error)
+            continue
+        record = result.run.record
+        identity = (record.experiment.key, record.seed, str(record.simulator))
+        if twin := results.get(identity):
+            kept, dropped = sorted((twin, result), key=lambda each: each.run.status != "done")
+            log.warning("%s repeats %s, so it is not counted again.", dropped.run.path, kept.run.path)
+            result = kept
+        results[identity] = result
+    if not results:
+        raise InputError(
+            f"No runs were found in {', '.join(map(str, paths))}. Give the --out of `offbench train`."
+        )
+    return list(results.values())
+
+
+def read_result(run: Run) -> Result:
+    experiment = run.record.experiment
+    by_step = defaultdict(list)
+    for episode in run.read_evaluations():
+        by_step[episode.step].append(episode)
+    final = by_step.get(experiment.steps, [])
+    if run.status == "done" and run.record.simulator and len(final) != experiment.eval_episodes:
+        raise InputError(
+            f"{run.path / EVALUATIONS} has {len(final)} of the last evaluation's {experiment.eval_episodes} "
+            "episodes. Restore it, or remove its folder and train again."
+        )
+    returns = {
+        step: fmean(episode.total_reward for episode in episodes) for step, episodes in by_step.items()
+    }
+    return Result(run, returns, fmean(episode.length for episode in final) if final else None)

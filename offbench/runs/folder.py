@@ -1,0 +1,147 @@
+"""One seed's folder: its record, its logs and the names of its other files."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from offbench.errors import InputError
+from offbench.files import write_bytes
+from offbench.runs.record import FORMAT_VERSION, Experiment, RunRecord, Status
+
+DEFAULT_OUT = "results/runs"
+RECORD, EVALUATIONS, METRICS = "run.json", "evaluations.csv", "metrics.csv"
+POLICY, DYNAMICS = "policy.safetensors", "dynamics.safetensors"
+
+
+class Episode(NamedTuple):
+    """One line of `evaluations.csv`."""
+
+    step: int
+    episode: int
+    total_reward: float
+    length: int
+    success: bool | None
+
+
+EPISODE_COLUMNS = ("step", "episode", "return", "length", "success")
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """One seed's training, as its folder holds it."""
+
+    path: Path
+    record: RunRecord
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}: {self.status}>"
+
+    @property
+    def seed(self) -> int:
+        return self.record.seed
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
+
+    def save_record(self) -> None:
+        write_bytes(self.path / RECORD, msgspec.json.format(msgspec.json.encode(self.record)) + b"\n")
+
+    def read_evaluations(self) -> list[Episode]:
+        try:
+            return [
+                Episode(
+                    int(step),
+                    int(episode),
+                    float(total),
+                    int(length),
+                    bool(int(success)) if success else None,
+                )
+                for step, episode, total, length, success in self._read_csv(EVALUATIONS)[1:]
+            ]
+        except ValueError as error:
+            raise _damaged(self.path / EVALUATIONS, error) from None
+
+    def write_evaluations(self, episodes: Iterable[Episode]) -> None:
+        lines = [(*each[:-1], None if each.success is None else int(each.success)) for each in episodes]
+        self._write_csv(EVALUATIONS, [EPISODE_COLUMNS, *lines])
+
+    def read_metrics(self) -> list[dict[str, float]]:
+        names, *lines = self._read_csv(METRICS) or [[]]
+        try:
+            return [
+                {name: float(text) for name, text in zip(names, line, strict=True) if text} for line in lines
+            ]
+        except ValueError as error:
+            raise _damaged(self.path / METRICS, error) from None
+
+    def write_metrics(self, metrics: Sequence[Mapping[str, float]]) -> None:
+        names = sorted({name for line in metrics for name in line} - {"step"})
+        lines = [
+            [int(line["step"]), *(f"{line[name]:.7g}" if name in line else "" for name in names)]
+            for line in metrics
+        ]
+        self._write_csv(METRICS, [["step", *names], *lines])
+
+    def _read_csv(self, name: str) -> list[list[str]]:
+        if not (self.path / name).exists():
+            return []
+        with (self.path / name).open(newline="", encoding="utf-8-sig") as file:
+            return [line for line in csv.reader(file) if line]
+
+    def _write_csv(self, name: str, lines: Iterable[Iterable[Any]]) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(lines)
+        write_bytes(self.path / name, text.getvalue().encode())
+
+
+def run_path(out: Path, experiment: Experiment, seed: int) -> Path:
+    """`out/dataset/agent-key/seed-N`."""
+    origin = experiment.dataset.origin
+    parts = [origin.name[-80:], *(f"{selection.method}-{selection.rows}" for selection in origin.selections)]
+    return out / _slug("+".join(parts)) / f"{_slug(experiment.agent)}-{experiment.key[:10]}" / f"seed-{seed}"
+
+
+def open_run(path: Path) -> Run:
+    file = path / RECORD
+    try:
+        fields = msgspec.json.decode(file.read_bytes(), type=dict)
+        if (version := fields.get("format", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise InputError(
+                f"{file} has run format {version}, and this offbench reads format {FORMAT_VERSION}. "
+                "Upgrade offbench."
+            )
+        return Run(path, msgspec.convert(fields, RunRecord))
+    except (OSError, msgspec.MsgspecError) as error:
+        raise _damaged(file, error) from None
+
+
+def find_run_folders(path: Path) -> list[Path]:
+    if not path.is_dir():
+        raise InputError(f"There is no folder {path}. Give a run's folder, or the --out of `offbench train`.")
+    return sorted(Path(folder) for folder, _, files in os.walk(path) if RECORD in files)
+
+
+def open_single_run(path: Path) -> Run:
+    """The run at `path`, or the only one below it."""
+    folders = find_run_folders(path)
+    if not folders:
+        raise InputError(f"{path} holds no run. Give a folder that `offbench train` printed.")
+    if len(folders) > 1:
+        raise InputError(f"{path} holds {len(folders)} runs. Give one seed's folder, such as {folders[0]}.")
+    return open_run(folders[0])
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("._-")[:200] or "unnamed"
+
+
+def _damaged(file: Path, error: Exception) -> InputError:
+    return InputError(f"{file} is damaged: {error}. Restore it, or remove its folder and train again.")

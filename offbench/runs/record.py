@@ -1,0 +1,84 @@
+"""The schema of `run.json`."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import msgspec
+
+from offbench.origin import Origin
+from offbench.tasks.task import Bounds, Task
+
+FORMAT_VERSION = 1
+
+Status = Literal["running", "interrupted", "failed", "done"]
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    origin: Origin
+    fingerprint: str
+    rows: int
+
+    @property
+    def lineage(self) -> tuple[str, tuple[bytes, ...]]:
+        """The full dataset and the ways it was cut, whatever the files are called and the seeds were."""
+        selections = self.origin.selections
+        root = selections[0].parent_fingerprint if selections else self.fingerprint
+        recipes = ((each.method, each.unit, each.rows, each.settings, each.teacher) for each in selections)
+        return root, tuple(canonical(recipe) for recipe in recipes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """All that decides a run's result, besides its seed and its machine. To change any is a new run."""
+
+    agent: str
+    config: dict[str, Any]
+    """Every setting, resolved."""
+    changed_settings: tuple[str, ...]
+    """Those of them that the user moved off their defaults."""
+    dataset: DatasetRecord
+    task: Task | None
+    action_bounds: Bounds
+    steps: int
+    eval_every: int
+    eval_episodes: int
+    holdout: float
+    precision: str = "fp32"
+
+    @property
+    def key(self) -> str:
+        dataset = (self.dataset.fingerprint, self.dataset.lineage)
+        facts = vars(replace(self, changed_settings=())) | {"dataset": dataset}
+        return hashlib.sha256(canonical(facts)).hexdigest()
+
+
+@dataclass(kw_only=True)
+class RunRecord:
+    format: int = FORMAT_VERSION
+    seed: int
+    status: Status = "running"
+    step: int = 0
+    error: str | None = None
+    experiment: Experiment
+    stack: tuple[int, ...]
+    """The seeds that trained together, in their slots."""
+    device: str
+    engine: dict[str, Any]
+    versions: dict[str, str]
+    simulator: dict[str, str] | None
+    """None where the run had no evaluation."""
+    started: str
+    seconds: float = 0.0
+    """The whole stack's time, over all attempts."""
+    peak_memory_mb: float | None = None
+    resumed_from: list[int] = field(default_factory=list)
+    holdout_episodes: list[int] = field(default_factory=list)
+    dynamics: dict[str, Any] | None = None
+    last_metrics: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def canonical(value: Any) -> bytes:
+    return msgspec.json.encode(value, order="sorted")

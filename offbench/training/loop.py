@@ -1,0 +1,48 @@
+"""The one training loop."""
+
+from collections.abc import Iterator, Sequence
+
+from torch import Tensor
+
+from offbench.agents.base import Agent
+from offbench.engine.engine import Engine, Outputs, Step
+from offbench.nets.axes import mean_per_seed
+from offbench.nets.noise import Stream
+from offbench.training.phase import Phase
+
+
+def update_step(agent: Agent, phase: Phase, engine: Engine) -> Step:
+    """Sampling and one update, as the static function that an engine runs."""
+    sampling = Stream(agent.setup.seeds, "sampling", engine.device)
+    updates = Stream(agent.setup.seeds, "updates", engine.device)
+
+    def step(number: Tensor, tick: int) -> Outputs:
+        metrics = agent.update(phase.sample(sampling.at(number)), updates.at(number), tick)
+        return {name: mean_per_seed(values.detach()) for name, values in metrics.items()}
+
+    return step
+
+
+def run_phases(
+    agent: Agent, phases: Sequence[Phase], engine: Engine, step: int, pause_every: Sequence[int]
+) -> Iterator[tuple[int, Outputs]]:
+    """Train on from `step`. Yield the step and the latest metrics at each pause and each phase's end."""
+    end = 0
+    metrics: Outputs = {}
+    for phase in phases:
+        begin, end = end, end + phase.steps
+        run = engine.prepare(update_step(agent, phase, engine), agent.period)
+        while step < end:
+            stops = [end, *(_next_multiple(step, period) for period in pause_every)]
+            for source in phase.sources:
+                if (step - begin) % source.period == 0:
+                    source.refresh(step)
+                metrics |= source.metrics()
+                stops.append(begin + _next_multiple(step - begin, source.period))
+            metrics |= run(step, min(stops))
+            step = min(stops)
+            yield step, metrics
+
+
+def _next_multiple(step: int, period: int) -> int:
+    return (step // period + 1) * period

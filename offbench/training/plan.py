@@ -1,0 +1,53 @@
+"""From a job to the phases that train it."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from offbench.agents.base import Agent, TDConfig
+from offbench.dynamics.ensemble import Ensemble
+from offbench.dynamics.rollouts import World, termination_rule
+from offbench.dynamics.settings import DynamicsConfig
+from offbench.engine.engine import Engine
+from offbench.nets.noise import Noise
+from offbench.replay.rows import pack_dataset
+from offbench.replay.sampler import Sampler
+from offbench.replay.scaling import Scaling, action_scaling, fit_scaling, stack_scalings
+from offbench.replay.stores import SharedRows
+from offbench.settings import share_of
+from offbench.training.imagination import ModelRollouts
+from offbench.training.job import Job
+from offbench.training.phase import Phase
+
+
+def fit_scalings(job: Job, seeds: tuple[int, ...]) -> Scaling:
+    bounds = job.experiment.action_bounds
+    if not job.config.normalize:
+        return stack_scalings([action_scaling(job.dataset.observation_dim, bounds)] * len(seeds))
+    if not job.experiment.holdout:
+        return stack_scalings([fit_scaling(job.dataset.observations, bounds)] * len(seeds))
+    return stack_scalings([fit_scaling(job.seen(seed).observations, bounds) for seed in seeds])
+
+
+def plan_phases(
+    job: Job,
+    agent: Agent,
+    scaling: Scaling,
+    engine: Engine,
+    fit_dynamics: Callable[[DynamicsConfig], Ensemble],
+) -> list[Phase]:
+    seeds, size, steps = agent.setup.seeds, job.config.batch_size, job.experiment.steps
+    discount = job.config.discount if isinstance(job.config, TDConfig) else 1.0
+    real = SharedRows(pack_dataset(job.dataset).to(engine.device), [job.sampled_rows(seed) for seed in seeds])
+    if job.imagination is None:
+        return [Phase(steps, Sampler([(real, size)], scaling, discount))]
+
+    def explore(obs: Tensor, noise: Noise) -> Tensor:
+        return scaling.raw_action(agent.explore(scaling.observation(obs), noise))
+
+    model = fit_dynamics(job.imagination.dynamics)
+    world = World(model, explore, scaling, termination_rule(job.dataset)[0], job.imagination)
+    source = ModelRollouts(world, real, seeds, engine)
+    real_rows = share_of(size, job.imagination.real_ratio)
+    sampler = Sampler([(real, real_rows), (source.ring, size - real_rows)], scaling, discount)
+    return [Phase(steps, sampler, (source,))]

@@ -1,0 +1,101 @@
+"""A trained policy in raw units, and its file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from offbench.agents.base import Agent, Setup
+from offbench.errors import InputError
+from offbench.nets.noise import Noise, Stream
+from offbench.replay.rows import as_float_tensor
+from offbench.replay.scaling import Scaling
+from offbench.settings import changed, flatten
+from offbench.training.tensor_files import load_tensors, save_tensors
+
+CHUNK_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class _Note:
+    agent: str
+    config: dict[str, Any]
+    seed: int
+    steps: int
+
+
+class StackPolicy:
+    """An agent's evaluation policy: raw `[seed, row, obs]` to raw `[seed, row, action]`."""
+
+    def __init__(self, agent: Agent, scaling: Scaling) -> None:
+        self.agent, self.scaling, self.device = agent, scaling, scaling.obs_mean.device
+        self._stream, self._step = Stream(agent.setup.seeds, "evaluation", self.device), 0
+
+    def reset(self) -> None:
+        self._step = 0
+        self.agent.reset()
+
+    @torch.no_grad()
+    def __call__(self, obs: Tensor) -> Tensor:
+        noise = self._stream.at(self._step)
+        self._step += 1
+        return torch.cat([self._act(chunk, noise) for chunk in obs.split(CHUNK_ROWS, 1)], 1).to(obs.device)
+
+    def _act(self, obs: Tensor, noise: Noise) -> Tensor:
+        return self.scaling.raw_action(self.agent.act(self.scaling.observation(obs.to(self.device)), noise))
+
+
+class Policy:
+    """What `load_policy` returns: call it on one raw observation, or on rows of them, for raw actions.
+
+    A tensor gives a tensor, and anything else a NumPy array. Call `reset` at the start of each episode.
+    """
+
+    def __init__(self, stacked: StackPolicy) -> None:
+        self._stacked = stacked
+        self.observation_dim, self.action_dim = stacked.agent.setup.dims
+
+    def reset(self) -> None:
+        self._stacked.reset()
+
+    def __call__(self, observation: ArrayLike | Tensor) -> Any:
+        is_tensor = isinstance(observation, Tensor)
+        obs = as_float_tensor(
+            observation, observation.device if isinstance(observation, Tensor) else torch.device("cpu")
+        )
+        if obs.shape[-1:] != (self.observation_dim,):
+            raise InputError(
+                f"This policy takes observations of width {self.observation_dim}, not of shape "
+                f"{tuple(obs.shape)}. Use it on the task that it was trained for."
+            )
+        action = self._stacked(obs.reshape(1, -1, self.observation_dim)).view(
+            *obs.shape[:-1], self.action_dim
+        )
+        return action if is_tensor else np.asarray(action)
+
+
+def save_policy(path: Path, name: str, policy: StackPolicy, slot: int) -> None:
+    agent = policy.agent
+    tensors = {key: weight[slot] for key, weight in agent.acting_weights().items()}
+    tensors |= {f"scaling.{key}": tensor for key, tensor in policy.scaling.slot(slot)._asdict().items()}
+    save_tensors(
+        path, tensors, _Note(name, flatten(agent.config), agent.setup.seeds[slot], agent.setup.steps)
+    )
+
+
+def read_policy(path: Path, find_agent: Callable[[str], type[Agent]]) -> StackPolicy:
+    tensors, note = load_tensors(path, _Note)
+    agent_class = find_agent(note.agent)
+    scaling = Scaling(*(tensors.pop(f"scaling.{key}") for key in Scaling._fields))
+    setup = Setup(len(scaling.obs_mean), len(scaling.action_low), (note.seed,), note.steps)
+    with torch.device("meta"):  # Critics and optimizers take no memory, and are never touched.
+        agent = agent_class(changed(agent_class.defaults, note.config), setup)
+    agent.load_state_dict(
+        {key: tensors[key].unsqueeze(0) for key in agent.acting_weights()}, strict=False, assign=True
+    )
+    return StackPolicy(agent, scaling)

@@ -1,0 +1,56 @@
+"""The record of a run that is starting or resuming: what it computes, and on what."""
+
+import platform
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+import psutil
+import torch
+
+from offbench.engine.devices import device_name
+from offbench.engine.engine import Engine
+from offbench.runs.record import RunRecord
+from offbench.training.job import Job
+
+CONDITIONS = ("device", "engine", "versions", "simulator", "stack")
+"""A run repeats to the byte while these stay the same."""
+
+
+def starting_record(
+    job: Job, seed: int, stack: tuple[int, ...], engine: Engine, earlier: RunRecord | None
+) -> RunRecord:
+    record = RunRecord(
+        seed=seed,
+        experiment=job.experiment,
+        stack=stack,
+        device=device_name(engine.device),
+        engine=engine.describe(),
+        versions={"python": platform.python_version()}
+        | {name: version(name) for name in ("offbench", "torch", "numpy")},
+        simulator=job.simulator,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        holdout_episodes=np.unique(job.dataset.episode[job.held_out(seed)]).tolist(),
+        notes=list(job.notes),
+    )
+    if earlier is None:
+        return record
+    now = {name: getattr(record, name) for name in CONDITIONS}
+    changes = [
+        f"On resuming, {name} changed from {getattr(earlier, name)} to {value}."
+        for name, value in now.items()
+        if getattr(earlier, name) != value
+    ]
+    return replace(earlier, **now, status="running", error=None, notes=[*earlier.notes, *changes])
+
+
+def peak_memory_mb(device: torch.device) -> float:
+    """The most that this process has held on the device."""
+    if device.type == "cuda":
+        return round(torch.cuda.max_memory_allocated(device) / 1e6, 1)
+    if psutil.WINDOWS:
+        return round(float(psutil.Process().memory_info().peak_wset) / 1e6, 1)
+    import resource
+
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024) / 1e6, 1)

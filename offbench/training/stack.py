@@ -1,0 +1,176 @@
+"""Trains one stack of seeds, and sees to what is due at each pause: logs, evaluations and checkpoints."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from rich.progress import Progress
+from torch import nn
+
+from offbench.engine.engine import Engine, Outputs
+from offbench.errors import InputError, TrainingError
+from offbench.runs.folder import POLICY, Run
+from offbench.training.checkpoints import keep_checkpoints, restore_checkpoints, save_checkpoints
+from offbench.training.evaluation import Evaluator
+from offbench.training.job import Job
+from offbench.training.journal import Journal
+from offbench.training.loop import run_phases
+from offbench.training.models import stacked_dynamics
+from offbench.training.plan import fit_scalings, plan_phases
+from offbench.training.policy import StackPolicy, save_policy
+from offbench.training.provenance import peak_memory_mb
+
+log = logging.getLogger(__name__)
+
+PROGRESS_EVERY = 100
+
+
+class Stack:
+    """A seed that fails, or has no run here, keeps its slot and is not heard of: the others' bytes stay."""
+
+    def __init__(self, job: Job, seeds: tuple[int, ...], runs: Mapping[int, Run], engine: Engine) -> None:
+        self.job, self.experiment, self.seeds, self.engine = job, job.experiment, seeds, engine
+        self.resumed = {seed for seed, run in runs.items() if run.record.seconds}
+        self.journals = {seeds.index(seed): Journal(run) for seed, run in runs.items()}
+        self.log_every = min(1000, max(1, self.experiment.steps // 10))
+
+    @property
+    def live(self) -> dict[int, Journal]:
+        return {
+            slot: journal for slot, journal in self.journals.items() if journal.record.status == "running"
+        }
+
+    def train(self, progress: Progress) -> None:
+        """Leave every run done, failed or interrupted."""
+        try:
+            with ExitStack() as cleanup:
+                self._train(progress, cleanup)
+        except Exception as error:
+            expected = isinstance(error, InputError | TrainingError | OSError)
+            if not expected:
+                log.exception("Training stopped on an unexpected error.")
+            for journal in self.live.values():
+                journal.fail(str(error) if expected else repr(error))
+        finally:
+            for journal in self.live.values():
+                journal.save("interrupted")
+
+    def _train(self, progress: Progress, cleanup: ExitStack) -> None:
+        job, experiment, engine = self.job, self.experiment, self.engine
+        self._save_journals()
+        agent = job.build_agent(self.seeds).to(engine.device)
+        policy = StackPolicy(agent, fit_scalings(job, self.seeds).to(engine.device))
+        phases = plan_phases(
+            job,
+            agent,
+            policy.scaling,
+            engine,
+            lambda config: stacked_dynamics(job, config, self.seeds, self.live, engine, progress),
+        )
+        if not self.live:
+            return
+        sources = nn.ModuleList(source for phase in phases for source in phase.sources)
+        state = nn.ModuleDict({"agent": agent, "sources": sources})
+        start = self._resume(state)
+        evaluator = None
+        if job.simulator and experiment.task:
+            evaluator = Evaluator(experiment.task, self.seeds, experiment.eval_episodes)
+            cleanup.enter_context(closing(evaluator))
+        bar = progress.add_task(f"{experiment.agent}, {self._who()}", total=experiment.steps, completed=start)
+        cleanup.callback(progress.remove_task, bar)
+
+        pauses = (PROGRESS_EVERY, self.log_every, experiment.eval_every, job.checkpoint_every)
+        for step, metrics in run_phases(agent, phases, engine, start, pauses):
+            progress.update(bar, completed=step)
+            last = step == experiment.steps
+            for journal in self.live.values():
+                journal.record.step = step
+            if last or step % self.log_every == 0:
+                self._log_metrics(step, metrics)
+            if last or step % experiment.eval_every == 0:
+                self._evaluate(step, policy, evaluator)
+                self._save_journals()
+            if last or step % job.checkpoint_every == 0:
+                self._fail_broken_weights(step, agent)
+                self._save_journals()
+                save_checkpoints(state, self._folders(), step)
+            if not self.live:
+                return
+        self._finish(policy)
+
+    def _resume(self, state: nn.Module) -> int:
+        step = restore_checkpoints(state, self._folders())
+        for journal in self.live.values():
+            journal.rewind(step)
+            if journal.record.seed in self.resumed:
+                journal.record.resumed_from.append(step)
+                log.info("Seed %d resumes from step %s.", journal.record.seed, f"{step:,}")
+        self._save_journals()
+        return step
+
+    def _log_metrics(self, step: int, metrics: Outputs) -> None:
+        by_slot = torch.cat(list(metrics.values()), 1).tolist()
+        for slot, journal in self.live.items():
+            journal.log_metrics(step, dict(zip(metrics, by_slot[slot], strict=True)))
+
+    def _evaluate(self, step: int, policy: StackPolicy, evaluator: Evaluator | None) -> None:
+        if self.experiment.holdout:
+            for slot, journal in self.live.items():
+                journal.log_metrics(step, {"holdout_action_error": self._holdout_error(policy, slot)})
+        returns = []
+        if evaluator:
+            for slot, outcomes in evaluator.play(policy, list(self.live)).items():
+                self.journals[slot].log_evaluation(step, outcomes)
+                returns.append(f"{fmean(outcome.total_reward for outcome in outcomes):.1f}")
+        facts = [f"return {', '.join(returns)}"] if returns else []
+        for name in ("rollout_length", "holdout_action_error"):
+            values = [
+                each.record.last_metrics[name]
+                for each in self.live.values()
+                if name in each.record.last_metrics
+            ]
+            if values:
+                facts.append(f"{name.replace('_', ' ')} {', '.join(f'{value:.3g}' for value in values)}")
+        if self.live:
+            log.info("; ".join([f"Step {step:,} of {self.experiment.steps:,}", *facts]))
+
+    def _holdout_error(self, policy: StackPolicy, slot: int) -> float:
+        """The mean squared difference from the held-out actions, in the [-1, 1] scale."""
+        dataset, held = self.job.dataset, self.job.held_out(self.seeds[slot])
+        scaling = policy.scaling.slot(slot).to(torch.device("cpu"))
+        policy.reset()
+        actions = policy(torch.from_numpy(dataset.observations[held]).expand(len(self.seeds), -1, -1))[slot]
+        return float(
+            (scaling.action(actions) - scaling.action(torch.from_numpy(dataset.actions[held])))
+            .square()
+            .mean()
+        )
+
+    def _fail_broken_weights(self, step: int, agent: nn.Module) -> None:
+        by_weight = [weight.isfinite().flatten(1).all(1) for weight in agent.parameters()]
+        finite = torch.stack(by_weight).all(0).tolist()
+        for slot, journal in self.live.items():
+            if not finite[slot]:
+                journal.fail(f"Its weights were not finite at step {step:,}. Lower the learning rates.")
+
+    def _finish(self, policy: StackPolicy) -> None:
+        for slot, journal in self.live.items():
+            save_policy(journal.run.path / POLICY, self.experiment.agent, policy, slot)
+            journal.save("done")
+            keep_checkpoints(journal.run.path, self.experiment.steps, 1)
+
+    def _save_journals(self) -> None:
+        for journal in self.live.values():
+            journal.record.peak_memory_mb = max(
+                journal.record.peak_memory_mb or 0, peak_memory_mb(self.engine.device)
+            )
+            journal.save()
+
+    def _folders(self) -> dict[int, Path]:
+        return {slot: journal.run.path for slot, journal in self.live.items()}
+
+    def _who(self) -> str:
+        return f"seed{'s' * (len(self.live) > 1)} {','.join(str(self.seeds[slot]) for slot in self.live)}"
