@@ -62,7 +62,7 @@ def checked(key: str, given: Any, kind: Any) -> Any:
     value = given.tolist() if isinstance(given, np.generic | np.ndarray) else given
     if kind == Widths and isinstance(value, str | int):
         value = str(value).strip("[]() ").replace(",", " ").split()
-    elif value == "auto":
+    elif value == "auto" and type(None) in get_args(kind):
         value = None
     try:
         value = msgspec.convert(value, kind, strict=False)

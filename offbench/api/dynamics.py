@@ -7,18 +7,21 @@ from typing import Any
 
 from offbench.api.datasets import load_dataset
 from offbench.data.dataset import Dataset
-from offbench.dynamics.fit import fit_ensemble
+from offbench.dynamics.cache import fitted_state
+from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.model import Dynamics
 from offbench.dynamics.settings import DynamicsConfig
-from offbench.engine.devices import find_device
-from offbench.engine.engine import Engine
+from offbench.engine.choice import EngineChoice, Mode, Precision
 from offbench.errors import InputError
 from offbench.files import PathLike
+from offbench.nets.axes import load_slot
 from offbench.seeding import check_seed
 from offbench.settings import changed, check_keys, flatten
 from offbench.terminal import progress_bar
 
 log = logging.getLogger(__name__)
+
+USUAL_EPOCHS = 30
 
 
 def fit_dynamics(
@@ -28,6 +31,8 @@ def fit_dynamics(
     config: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: str = "auto",
+    precision: Precision = "fp32",
+    engine: Mode = "auto",
     progress: bool = True,
 ) -> Dynamics:
     """Fit the probabilistic ensemble to the rows that have a next observation.
@@ -36,14 +41,19 @@ def fit_dynamics(
     """
     changes = flatten(config or {})
     check_keys(changes, flatten(DynamicsConfig()), "dynamics")
-    settings, seed, engine = changed(DynamicsConfig(), changes), check_seed(seed), Engine(find_device(device))
+    settings, seed = changed(DynamicsConfig(), changes), check_seed(seed)
+    choice = EngineChoice.from_options(device, engine, precision)
     data = load_dataset(dataset, env)
     if data.discrete:
         raise InputError(
             f"{data.origin.name} has discrete actions, and the dynamics model needs continuous ones."
         )
-    with progress_bar(visible=progress) as bars:
+    likely_updates = min(settings.max_epochs, USUAL_EPOCHS) * len(data) // settings.batch_size
+    chosen = choice.engine_for(min(likely_updates, settings.max_updates or likely_updates))
+    with chosen.running(), progress_bar(visible=progress) as bars:
         bar = bars.add_task("dynamics", total=settings.max_updates)
-        ensemble, fit = fit_ensemble(data, settings, seed, engine, partial(bars.advance, bar))
+        state, fit = fitted_state(data, settings, seed, chosen, partial(bars.advance, bar))
     log.info("Dynamics: %s", fit)
-    return Dynamics(ensemble, fit, data, seed)
+    ensemble = Ensemble(settings, data.observation_dim, data.action_dim, [seed]).requires_grad_(False)
+    load_slot(ensemble, 0, state)
+    return Dynamics(chosen.adopt(ensemble), fit, data, seed)

@@ -12,8 +12,7 @@ from offbench.data.dataset import Dataset
 from offbench.data.summary import list_warnings
 from offbench.dynamics.fit import check_fittable
 from offbench.dynamics.rollouts import termination_rule
-from offbench.engine.devices import find_device
-from offbench.engine.engine import Engine
+from offbench.engine.choice import EngineChoice, Mode, Precision
 from offbench.errors import InputError
 from offbench.files import PathLike, check_writable_folder
 from offbench.runs.folder import DEFAULT_OUT, Run
@@ -24,7 +23,7 @@ from offbench.tasks.environments import check_playable, simulator_versions
 from offbench.tasks.task import Bounds
 from offbench.training.job import Job
 from offbench.training.memory import default_stack_size
-from offbench.training.seeds import train_seeds
+from offbench.training.parallel import train_in_parallel
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +42,10 @@ def train(
     action_bounds: tuple[float, float] | None = None,
     config: Mapping[str, Any] | None = None,
     device: str = "auto",
+    precision: Precision = "fp32",
+    engine: Mode = "auto",
     stack: int | None = None,
+    jobs: int = 1,
     out: PathLike = DEFAULT_OUT,
     progress: bool = True,
 ) -> list[Run]:
@@ -75,7 +77,7 @@ def train(
     )
     checkpoint_every = checked("checkpoint_every", checkpoint_every, Count | None) or max(1000, steps // 20)
     holdout, stack = checked("holdout", holdout, Fraction), checked("stack", stack, Count | None)
-    engine = Engine(find_device(device))
+    jobs, choice = checked("jobs", jobs, Count), EngineChoice.from_options(device, engine, precision)
     out = Path(out).expanduser()
     check_writable_folder(out)
 
@@ -102,6 +104,7 @@ def train(
         eval_every=eval_every,
         eval_episodes=eval_episodes if simulator else 0,
         holdout=holdout,
+        precision=precision,
     )
     job = Job(
         experiment,
@@ -115,10 +118,10 @@ def train(
     )
     for seed in seed_list:
         _check_rows(job, seed)
-    fitting = default_stack_size(job, engine.device)
+    fitting = default_stack_size(job, choice.device, jobs)
     for note in notes:
         log.warning(note)
-    return train_seeds(job, seed_list, out, stack or fitting, engine, progress)
+    return train_in_parallel(job, seed_list, out, stack or fitting, choice, jobs, progress)
 
 
 def _checked_seeds(seeds: Iterable[int]) -> list[int]:

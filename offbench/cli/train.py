@@ -40,8 +40,19 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
 @set_option
 @click.option("--config", type=Path, metavar="FILE.toml", help="Settings from a file. --set overrides them.")
 @click.option("--device", default="auto", show_default=True, metavar="D", help="cpu, cuda or cuda:N.")
+@click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32", show_default=True)
+@click.option(
+    "--engine",
+    type=click.Choice(["auto", "eager", "compiled", "cuda-graph"]),
+    default="auto",
+    show_default=True,
+    help="How updates run. auto compiles long runs, and captures graphs on a GPU.",
+)
 @click.option(
     "--stack", type=int, metavar="N", help="Seeds trained at once. [default: from memory, up to 16]"
+)
+@click.option(
+    "--jobs", type=int, default=1, show_default=True, metavar="N", help="Processes to spread seeds over."
 )
 @click.option("--out", default="results/runs", show_default=True, metavar="DIR", help="Where run folders go.")
 def train(

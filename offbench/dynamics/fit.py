@@ -11,7 +11,8 @@ from torch import Tensor
 from offbench.data.dataset import Dataset
 from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.settings import DynamicsConfig
-from offbench.engine.engine import Engine, Outputs
+from offbench.engine.engine import Engine
+from offbench.engine.stepping import Outputs
 from offbench.errors import InputError, TrainingError
 from offbench.seeding import keyed_generator
 
@@ -68,7 +69,7 @@ def fit_ensemble(
     held = min(len(rows) // 5, MAX_HOLDOUT)
     model = Ensemble(config, dataset.observation_dim, dataset.action_dim, [seed])
     inputs, targets = (tensor.to(engine.device) for tensor in _examples(model, dataset, rows, held))
-    model.with_adam(config.lr).to(engine.device)
+    engine.adopt(model.with_adam(config.lr))
 
     bootstrap = rng.integers(held, len(rows), (config.members, len(rows) - held))
     batches = math.ceil(bootstrap.shape[1] / config.batch_size)
@@ -79,7 +80,7 @@ def fit_ensemble(
         model.minimize(model.loss(inputs[picks], targets[picks]))
         return {}
 
-    run = engine.prepare(update)
+    run = engine.prepare(update, list(model.state_dict().values()))
     best = _BestMembers(model, config.members)
     limit = min(config.max_epochs * batches, config.max_updates or math.inf)
     patience = config.patience * max(batches, MIN_PATIENCE_UPDATES)

@@ -12,7 +12,8 @@ from offbench.data.dataset import Dataset
 from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.penalties import PENALTIES
 from offbench.dynamics.settings import Imagination
-from offbench.engine.engine import Engine, Outputs
+from offbench.engine.engine import Engine
+from offbench.engine.stepping import Outputs
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise, Stream
 from offbench.replay.rows import Rows
@@ -81,8 +82,8 @@ class Rollouts:
         self.chunks = math.ceil(count / CHUNK_ROWS[engine.device.type])
         seeds, _, obs_dim = world.model.state_low.shape
         self.obs = torch.zeros(seeds, math.ceil(count / self.chunks), obs_dim, device=engine.device)
-        self.alive = torch.zeros(self.obs.shape[:2], dtype=torch.bool, device=engine.device)
-        self._run = engine.prepare(self._step)
+        self.alive = torch.ones(self.obs.shape[:2], dtype=torch.bool, device=engine.device)
+        self._run = engine.prepare(self._step, [self.obs, self.alive])
 
     def __call__(self, starts: Tensor, round_number: int) -> Imagined:
         """Each `round_number` has noise of its own."""

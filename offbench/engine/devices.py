@@ -3,6 +3,7 @@
 import psutil
 import torch
 
+from offbench.engine.processor import cpu_name
 from offbench.errors import InputError
 
 
@@ -19,9 +20,7 @@ def find_device(name: str) -> torch.device:
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return (
-        f"{torch.cpu.get_capabilities().get('cpu_name', 'CPU')} ({torch.backends.cpu.get_cpu_capability()})"
-    )
+    return f"{cpu_name()} ({torch.backends.cpu.get_cpu_capability()})"
 
 
 def total_memory(device: torch.device) -> int:

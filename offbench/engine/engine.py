@@ -1,31 +1,70 @@
-"""Runs a static step function."""
+"""Runs a static step function eagerly, compiled or as a CUDA graph. Nothing else knows which."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import logging
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-Outputs = dict[str, Tensor]
-Step = Callable[[Tensor, int], Outputs]
-"""Given its number, as a tensor and as a Python integer modulo the period, it changes tensors in place."""
-Runner = Callable[[int, int], Outputs]
-"""Runs the steps numbered `start + 1` to `stop`, and returns the latest value of each output."""
+from offbench.engine.capturing import capture_checked, cuda_capture
+from offbench.engine.compiling import compile_ticks
+from offbench.engine.processor import step_conditions
+from offbench.engine.stepping import Runner, Step, Stepper
+from offbench.nets.layers import Linear
+from offbench.nets.products import MatrixPath
+
+log = logging.getLogger(__name__)
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Engine:
     device: torch.device
+    compiled: bool = False
+    captured: bool = False
+    matrix: MatrixPath = "blas"
+    threads: int = field(default_factory=torch.get_num_threads)
+    given_up: set[str] = field(default_factory=set)
+    """The ways that failed. Engines of one command share it, so that none is tried twice."""
 
     def describe(self) -> dict[str, Any]:
-        return {"mode": "eager", "threads": torch.get_num_threads()}
+        mode = "cuda-graph" if self.captured else "compiled" if self.compiled else "eager"
+        return {"mode": mode, "compiled": self.compiled, "matrix": self.matrix, "threads": self.threads}
 
-    def prepare(self, step: Step, period: int = 1) -> Runner:
-        def run(start: int, stop: int) -> Outputs:
-            outputs: Outputs = {}
-            for number in range(start + 1, stop + 1):
-                outputs |= step(torch.tensor(number, device=self.device), number % period)
-            return outputs
+    def running(self) -> AbstractContextManager[None]:
+        """Steps are prepared and run inside this."""
+        return step_conditions(self.threads)
 
-        return run
+    def adopt(self, module: Module) -> Module:
+        """Move a module to the device, and its layers onto the matrix path."""
+        for layer in module.modules():
+            if isinstance(layer, Linear):
+                layer.path = self.matrix
+        return module.to(self.device)
+
+    def prepare(self, step: Step, state: Sequence[Tensor], period: int = 1) -> Runner:
+        """`state` is every tensor that `step` changes. A way that fails is given up for good, with a note."""
+        eager, stepper = Stepper(step, period, self.device), Stepper(step, period, self.device)
+        if self.compiled:
+            try:
+                compile_ticks(stepper, state)
+            except Exception as error:
+                log.warning("Compiling failed, so this run goes on uncompiled, and slower: %s", _gist(error))
+                self.given_up.add("compiled")
+                self.compiled, stepper = False, eager
+        if self.captured:
+            try:
+                return capture_checked(stepper, eager, state, cuda_capture(self.device))
+            except Exception as error:
+                log.warning("The CUDA graph was given up, so this run goes on eagerly: %s", _gist(error))
+                self.given_up.update(("compiled", "captured"))
+                self.compiled, self.captured, stepper = False, False, eager
+        return stepper
+
+
+def _gist(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]

@@ -33,13 +33,13 @@ class Adam(nn.Module):
         self.count.add_(1)
         # Both bias corrections fold into two numbers a seed, which spares a pass over the weights.
         correction = (-torch.expm1(self.count * math.log(BETA2))).sqrt()
-        step_size = rate * correction / -torch.expm1(self.count * math.log(BETA1))
-        epsilon = EPSILON * correction
+        inverse_step = -torch.expm1(self.count * math.log(BETA1)) / (rate * correction)
+        # Stacked, they are computed once: a compiler would otherwise repeat them for every weight.
+        epsilon, inverse_step = torch.stack([EPSILON * correction, inverse_step])
         for index, (weight, gradient) in enumerate(zip(weights, gradients, strict=True)):
             mean, square = getattr(self, f"mean_{index}"), getattr(self, f"square_{index}")
             per_seed = (-1, *[1] * (weight.ndim - 1))
             mean.lerp_(gradient, 1 - BETA1)
             square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
-            weight.addcdiv_(
-                mean * step_size.view(per_seed), square.sqrt().add_(epsilon.view(per_seed)), value=-1
-            )
+            scale = square.sqrt().add_(epsilon.view(per_seed)).mul_(inverse_step.view(per_seed))
+            weight.addcdiv_(mean, scale, value=-1)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise
+from offbench.nets.products import MatrixPath, product
 
 Init = Callable[[Noise, int, int, int], tuple[Tensor, Tensor]]
 """From (noise, members, inputs, outputs) to a layer's first weight and bias."""
@@ -28,15 +29,19 @@ def truncated_normal_init(noise: Noise, members: int, inputs: int, outputs: int)
 
 
 class Linear(nn.Module):
+    path: MatrixPath = "blas"
+
     def __init__(self, noise: Noise, members: int, inputs: int, outputs: int, init: Init) -> None:
         super().__init__()
         self.weight, self.bias = map(nn.Parameter, init(noise, members, inputs, outputs))
 
-    def forward(self, x: Tensor, members: int | None = None) -> Tensor:
-        """From `[seed, member or 1, row, in]` to `[seed, member, row, out]`, for the first `members`."""
-        if members is None:
-            return x @ self.weight + self.bias
-        return x @ self.weight[:, :members] + self.bias[:, :members]
+    def forward(self, x: Tensor, members: int) -> Tensor:
+        """From `[seed * member, row, in]` to `[seed * member, row, out]`, for the first `members`."""
+        weight: Tensor = self.weight
+        bias: Tensor = self.bias
+        if members < weight.shape[MEMBER]:
+            weight, bias = weight[:, :members], bias[:, :members]
+        return product(x, weight.flatten(0, MEMBER), self.path).add_(bias.flatten(0, MEMBER))
 
 
 class MLP(nn.Module):
@@ -45,20 +50,22 @@ class MLP(nn.Module):
         noise: Noise,
         widths: Sequence[int],
         members: int = 1,
-        activation: Callable[[Tensor], Tensor] = torch.relu,
+        activation: Callable[[Tensor], Tensor] = torch.relu_,
         init: Init = uniform_init,
     ) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
             Linear(noise, members, *pair, init) for pair in itertools.pairwise(widths)
         )
-        self.activation = activation
+        self.members, self.activation = members, activation
 
     def forward(self, x: Tensor, members: int | None = None) -> Tensor:
         """From `[seed, row, in]`, or one input a member, to `[seed, member, row, out]`."""
         *hidden, last = self.layers
+        members = members or self.members
         if x.ndim == 3:
-            x = x.unsqueeze(MEMBER)
+            x = x.unsqueeze(MEMBER).expand(-1, members, -1, -1)
+        x = x.flatten(0, MEMBER)
         for layer in hidden:
             x = self.activation(layer(x, members))
-        return last(x, members)
+        return last(x, members).unflatten(0, (-1, members))

@@ -48,7 +48,9 @@ class Noise:
         return ((self._words(shape) >> 9).float() + 0.5) / 2**23
 
     def normal(self, *shape: int) -> Tensor:
-        return math.sqrt(2) * torch.erfinv(2 * self.uniform(*shape) - 1)
+        """By the Box-Muller transform, whose functions a compiler can vectorize."""
+        radius, angle = self.uniform(2, *shape).unbind(1)
+        return (-2 * radius.log()).sqrt() * (2 * math.pi * angle).cos()
 
     def normal_like(self, tensor: Tensor) -> Tensor:
         return self.normal(*tensor.shape[1:])

@@ -12,7 +12,7 @@ from torch import nn
 
 from offbench.errors import InputError
 from offbench.nets.axes import load_slot, slot_state
-from offbench.training.tensor_files import load_tensors, save_tensors
+from offbench.nets.tensor_files import load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
 

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 from offbench.runs.folder import Episode, Run
 from offbench.runs.record import Status
@@ -42,6 +43,13 @@ class Journal:
             self.fail(f"The evaluation at step {step:,} met an action or a reward that is not finite.")
             return
         self.episodes += [Episode(step, number, **vars(outcome)) for number, outcome in enumerate(outcomes)]
+
+    def note_engine(self, engine: dict[str, Any]) -> None:
+        if engine != self.record.engine:
+            self.record.notes.append(
+                f"The engine fell back from {self.record.engine['mode']} to {engine['mode']}."
+            )
+            self.record.engine = engine
 
     def fail(self, reason: str) -> None:
         log.error("Seed %d failed. %s", self.record.seed, reason)

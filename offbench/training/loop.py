@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from torch import Tensor
 
 from offbench.agents.base import Agent
-from offbench.engine.engine import Engine, Outputs, Step
+from offbench.engine.engine import Engine
+from offbench.engine.stepping import Outputs, Step
 from offbench.nets.axes import mean_per_seed
 from offbench.nets.noise import Stream
 from offbench.training.phase import Phase
@@ -31,7 +32,9 @@ def run_phases(
     metrics: Outputs = {}
     for phase in phases:
         begin, end = end, end + phase.steps
-        run = engine.prepare(update_step(agent, phase, engine), agent.period)
+        run = engine.prepare(
+            update_step(agent, phase, engine), list(agent.state_dict().values()), agent.period
+        )
         while step < end:
             stops = [end, *(_next_multiple(step, period) for period in pause_every)]
             for source in phase.sources:

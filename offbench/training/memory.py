@@ -23,7 +23,7 @@ def bytes_per_seed(job: Job) -> int:
     return FLOAT_BYTES * (floats + 2 * imagined * packed_width(*agent.setup.dims))
 
 
-def default_stack_size(job: Job, device: torch.device) -> int:
+def default_stack_size(job: Job, device: torch.device, jobs: int) -> int:
     """Sized by the device's whole memory: by what is free, the same command would stack differently."""
     needed, total = bytes_per_seed(job), total_memory(device)
     if needed > total:
@@ -31,4 +31,4 @@ def default_stack_size(job: Job, device: torch.device) -> int:
             f"One seed with these settings needs about {needed / 1e9:,.0f} GB, and the device has "
             f"{total / 1e9:,.0f}. Lower hidden, batch_size or rollouts."
         )
-    return max(1, min(MAX_STACK, total // 2 // needed))
+    return max(1, min(MAX_STACK, total // (2 * jobs * needed)))

@@ -7,16 +7,17 @@ from functools import partial
 
 from rich.progress import Progress
 
+from offbench.dynamics.cache import fitted_state
 from offbench.dynamics.ensemble import Ensemble
-from offbench.dynamics.fit import Fit, fit_ensemble
+from offbench.dynamics.fit import Fit
 from offbench.dynamics.settings import DynamicsConfig
 from offbench.engine.engine import Engine
 from offbench.errors import TrainingError
-from offbench.nets.axes import load_slot, slot_state
+from offbench.nets.axes import load_slot
+from offbench.nets.tensor_files import load_tensors, save_tensors
 from offbench.runs.folder import DYNAMICS
 from offbench.training.job import Job
 from offbench.training.journal import Journal
-from offbench.training.tensor_files import load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ def stacked_dynamics(
         if not path.exists():
             bar = progress.add_task(f"dynamics, seed {seed}", total=config.max_updates)
             try:
-                model, fit = fit_ensemble(
+                state, fit = fitted_state(
                     job.seen(seed),
                     config,
                     seed,
@@ -49,9 +50,9 @@ def stacked_dynamics(
                 continue
             finally:
                 progress.remove_task(bar)
-            save_tensors(path, slot_state(model, 0), fit)
+            save_tensors(path, state, fit)
         state, fit = load_tensors(path, Fit)
         load_slot(stacked, slot, state)
         journal.record.dynamics = asdict(fit)
         log.info("Seed %d dynamics: %s", seed, fit)
-    return stacked.to(engine.device)
+    return engine.adopt(stacked)

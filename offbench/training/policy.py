@@ -13,10 +13,10 @@ from torch import Tensor
 from offbench.agents.base import Agent, Setup
 from offbench.errors import InputError
 from offbench.nets.noise import Noise, Stream
+from offbench.nets.tensor_files import load_tensors, save_tensors
 from offbench.replay.rows import as_float_tensor
 from offbench.replay.scaling import Scaling
 from offbench.settings import changed, flatten
-from offbench.training.tensor_files import load_tensors, save_tensors
 
 CHUNK_ROWS = 8192
 

@@ -2,13 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import filelock
 
-from offbench.engine.engine import Engine
+from offbench.engine.choice import EngineChoice
+from offbench.engine.devices import device_name
 from offbench.errors import InputError
 from offbench.runs.folder import RECORD, Run, open_run, run_path
 from offbench.terminal import progress_bar
@@ -23,27 +24,32 @@ Group = tuple[tuple[int, ...], list[int]]
 
 
 def train_seeds(
-    job: Job, seeds: Sequence[int], out: Path, stack_size: int, engine: Engine, progress: bool
+    job: Job, seeds: Sequence[int], out: Path, stack_size: int, choice: EngineChoice, progress: bool
 ) -> list[Run]:
     paths = {seed: run_path(out, job.experiment, seed) for seed in seeds}
     with ExitStack() as held:
         for path in paths.values():
             _lock(path, held)
-        earlier = {seed: open_run(path) for seed, path in paths.items() if (path / RECORD).exists()}
+        earlier = earlier_runs(paths)
         if done := [str(seed) for seed, run in earlier.items() if run.status == "done"]:
             log.info("Already done: seed%s %s.", "s" * (len(done) > 1), ", ".join(done))
-        stacks = []
-        for stack, members in group_seeds(seeds, earlier, stack_size):
-            records = {seed: earlier[seed].record if seed in earlier else None for seed in members}
-            runs = {
-                seed: Run(paths[seed], starting_record(job, seed, stack, engine, records[seed]))
-                for seed in members
-            }
-            stacks.append((stack, runs))
         with progress_bar(visible=progress) as bar:
-            for stack, runs in stacks:
+            for stack, members in group_seeds(seeds, earlier, stack_size):
+                records = {seed: earlier[seed].record for seed in members if seed in earlier}
+                recorded = [
+                    each.engine for each in records.values() if each.device == device_name(choice.device)
+                ]
+                engine = choice.engine_for(job.experiment.steps * len(stack), next(iter(recorded), None))
+                runs = {
+                    seed: Run(paths[seed], starting_record(job, seed, stack, engine, records.get(seed)))
+                    for seed in members
+                }
                 Stack(job, stack, runs, engine).train(bar)
     return [open_run(path) for path in paths.values()]
+
+
+def earlier_runs(paths: Mapping[int, Path]) -> dict[int, Run]:
+    return {seed: open_run(path) for seed, path in paths.items() if (path / RECORD).exists()}
 
 
 def group_seeds(seeds: Sequence[int], earlier: dict[int, Run], stack_size: int) -> list[Group]:

@@ -10,9 +10,10 @@ import torch
 from rich.progress import Progress
 from torch import nn
 
-from offbench.engine.engine import Engine, Outputs
+from offbench.engine.engine import Engine
+from offbench.engine.stepping import Outputs
 from offbench.errors import InputError, TrainingError
-from offbench.runs.folder import POLICY, Run
+from offbench.runs.folder import POLICY, RECORD, Run
 from offbench.training.checkpoints import keep_checkpoints, restore_checkpoints, save_checkpoints
 from offbench.training.evaluation import Evaluator
 from offbench.training.job import Job
@@ -33,7 +34,7 @@ class Stack:
 
     def __init__(self, job: Job, seeds: tuple[int, ...], runs: Mapping[int, Run], engine: Engine) -> None:
         self.job, self.experiment, self.seeds, self.engine = job, job.experiment, seeds, engine
-        self.resumed = {seed for seed, run in runs.items() if run.record.seconds}
+        self.resumed = {seed for seed, run in runs.items() if (run.path / RECORD).exists()}
         self.journals = {seeds.index(seed): Journal(run) for seed, run in runs.items()}
         self.log_every = min(1000, max(1, self.experiment.steps // 10))
 
@@ -46,7 +47,7 @@ class Stack:
     def train(self, progress: Progress) -> None:
         """Leave every run done, failed or interrupted."""
         try:
-            with ExitStack() as cleanup:
+            with self.engine.running(), ExitStack() as cleanup:
                 self._train(progress, cleanup)
         except Exception as error:
             expected = isinstance(error, InputError | TrainingError | OSError)
@@ -61,7 +62,7 @@ class Stack:
     def _train(self, progress: Progress, cleanup: ExitStack) -> None:
         job, experiment, engine = self.job, self.experiment, self.engine
         self._save_journals()
-        agent = job.build_agent(self.seeds).to(engine.device)
+        agent = engine.adopt(job.build_agent(self.seeds))
         policy = StackPolicy(agent, fit_scalings(job, self.seeds).to(engine.device))
         phases = plan_phases(
             job,
@@ -167,6 +168,7 @@ class Stack:
             journal.record.peak_memory_mb = max(
                 journal.record.peak_memory_mb or 0, peak_memory_mb(self.engine.device)
             )
+            journal.note_engine(self.engine.describe())
             journal.save()
 
     def _folders(self) -> dict[int, Path]:

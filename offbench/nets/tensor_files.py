@@ -12,10 +12,10 @@ from torch import Tensor
 
 from offbench.errors import InputError
 from offbench.files import write_bytes
-from offbench.runs.record import FORMAT_VERSION
 
 Note = TypeVar("Note")
 
+FORMAT_VERSION = 1
 # One key only: safetensors writes several in an order that changes from process to process.
 NOTE_KEY = "offbench"
 

@@ -1,0 +1,58 @@
+"""Fitted ensembles on disk, keyed by everything that shaped them, so that agents and penalties share one."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor
+
+import offbench.nets
+from offbench.data.dataset import Dataset
+from offbench.dynamics.fit import Fit, fit_ensemble
+from offbench.dynamics.settings import DynamicsConfig
+from offbench.engine.devices import device_name
+from offbench.engine.engine import Engine
+from offbench.errors import InputError
+from offbench.files import cache_folder
+from offbench.nets.axes import slot_state
+from offbench.nets.tensor_files import load_tensors, save_tensors
+
+log = logging.getLogger(__name__)
+
+
+def fitted_state(
+    dataset: Dataset, config: DynamicsConfig, seed: int, engine: Engine, advance: Callable[[int], None]
+) -> tuple[dict[str, Tensor], Fit]:
+    """One seed's share of an Ensemble's state, from the cache or from a new fit."""
+    with suppress(InputError):  # Absent or damaged.
+        return load_tensors(_path(dataset, config, seed, engine), Fit)
+    model, fit = fit_ensemble(dataset, config, seed, engine, advance)
+    state = slot_state(model, 0)
+    try:
+        # The key is taken again, since the fit may have made the engine give up compiling.
+        save_tensors(_path(dataset, config, seed, engine), state, fit)
+    except OSError as error:
+        log.warning("The fitted dynamics are not cached (%s). OFFBENCH_CACHE names another folder.", error)
+    return state, fit
+
+
+def _path(dataset: Dataset, config: DynamicsConfig, seed: int, engine: Engine) -> Path:
+    facts = (
+        dataset.fingerprint,
+        dataset.action_bounds,
+        config,
+        seed,
+        engine.describe(),
+        device_name(engine.device),
+    )
+    digest = hashlib.sha256(msgspec.json.encode((facts, str(torch.__version__), np.__version__)))
+    # The code stands for offbench's version, which does not change between two commits of a checkout.
+    for package in (Path(__file__).parent, Path(offbench.nets.__file__).parent):
+        for source in sorted(package.glob("*.py")):
+            digest.update(source.read_bytes())
+    return cache_folder() / "dynamics" / f"{digest.hexdigest()}.safetensors"

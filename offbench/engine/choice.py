@@ -1,0 +1,60 @@
+"""Which engine a stack gets: from the machine and the amount of work, never from the state of a cache."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import torch
+
+from offbench.engine.devices import find_device
+from offbench.engine.engine import Engine
+from offbench.engine.processor import fp32_path, has_bf16
+from offbench.errors import InputError
+from offbench.settings import checked
+
+log = logging.getLogger(__name__)
+
+Mode = Literal["auto", "eager", "compiled", "cuda-graph"]
+Precision = Literal["fp32", "bf16"]
+
+COMPILE_FROM_UPDATES = 30_000
+"""Steps times seeds: about where the time saved repays a first compilation."""
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    device: torch.device
+    mode: Mode
+    precision: Precision
+    threads: int
+    given_up: set[str] = field(default_factory=set)
+
+    @classmethod
+    def from_options(cls, device: str, mode: str, precision: str) -> "EngineChoice":
+        choice = cls(
+            find_device(device),
+            checked("engine", mode, Mode),
+            checked("precision", precision, Precision),
+            torch.get_num_threads(),
+        )
+        if mode == "cuda-graph" and choice.device.type != "cuda":
+            raise InputError("The engine cuda-graph needs a GPU. Choose auto, eager or compiled.")
+        if precision == "bf16" and not has_bf16(choice.device):
+            log.warning("This hardware only emulates bf16, so it will be slower than fp32.")
+        return choice
+
+    def engine_for(self, updates: int, recorded: Mapping[str, Any] | None = None) -> Engine:
+        """`recorded` describes the engine that a run began with on this device, which it keeps if it can."""
+        compiled = self.mode == "compiled" or (self.mode != "eager" and updates >= COMPILE_FROM_UPDATES)
+        captured = self.device.type == "cuda" and self.mode in ("auto", "cuda-graph")
+        if recorded and self.mode in ("auto", recorded["mode"]):
+            compiled, captured = recorded["compiled"], recorded["mode"] == "cuda-graph"
+        return Engine(
+            self.device,
+            compiled=compiled and "compiled" not in self.given_up,
+            captured=captured and "captured" not in self.given_up,
+            matrix="bf16" if self.precision == "bf16" else fp32_path(self.device),
+            threads=recorded["threads"] if recorded else self.threads,
+            given_up=self.given_up,
+        )

@@ -1,0 +1,49 @@
+"""What a static step is, and the plain way to run it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+Outputs = dict[str, Tensor]
+Step = Callable[[Tensor, int], Outputs]
+"""Given its number, as a tensor and as a Python integer modulo the period, it changes tensors in place."""
+Runner = Callable[[int, int], Outputs]
+"""Runs the steps numbered `start + 1` to `stop`, and returns the latest value of each output."""
+
+
+class Stepper:
+    """A runner with one function for each tick. They count in a tensor, so Python passes them nothing."""
+
+    def __init__(self, step: Step, period: int, device: torch.device) -> None:
+        self.number = torch.zeros((), dtype=torch.int64, device=device)
+        self.ticks = [_counting(step, self.number, tick) for tick in range(period)]
+
+    def __call__(self, start: int, stop: int) -> Outputs:
+        self.number.fill_(start)
+        return self.advance(start, stop - start)
+
+    def advance(self, start: int, count: int) -> Outputs:
+        outputs: Outputs = {}
+        for number in range(start + 1, start + count + 1):
+            outputs |= self.ticks[number % len(self.ticks)]()
+        return outputs
+
+
+def _counting(step: Step, number: Tensor, tick: int) -> Callable[[], Outputs]:
+    def counted() -> Outputs:
+        return step(number.add_(1), tick)
+
+    return counted
+
+
+@contextmanager
+def rehearsal(state: Sequence[Tensor]) -> Iterator[list[Tensor]]:
+    """Undo whatever is done to `state` inside. Yields the values that it goes back to."""
+    saved = [tensor.detach().clone() for tensor in state]
+    try:
+        yield saved
+    finally:
+        for tensor, value in zip(state, saved, strict=True):
+            tensor.detach().copy_(value)

@@ -1,0 +1,1 @@
+"""Ways to run callables at the same time."""

@@ -1,0 +1,74 @@
+"""Callables in local processes, with their log records passed back to this one."""
+
+import logging
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from logging.handlers import QueueHandler
+from typing import Any
+
+import loky
+import psutil
+from loky.backend import get_context
+
+from offbench.errors import TrainingError
+
+POLL_SECONDS = 0.2
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def run_in_processes(
+    calls: Sequence[Callable[[], Any]], workers: int, threads: int, on_poll: Callable[[], None]
+) -> None:
+    """Run every call, `workers` at a time, then raise the first error if there was one."""
+    context = get_context("loky")
+    records = context.Queue()
+    executor = loky.ProcessPoolExecutor(
+        workers,
+        context=context,
+        initializer=_start_worker,
+        initargs=(records, logging.getLogger("offbench").getEffectiveLevel(), os.getpid()),
+        env=dict.fromkeys(THREAD_VARIABLES, str(threads)),
+    )
+    try:
+        futures = [executor.submit(call) for call in calls]
+        while not all(future.done() for future in futures):
+            _pass_on(records)
+            on_poll()
+        _pass_on(records)
+        for future in futures:
+            future.result()
+    except loky.BrokenProcessPool:
+        raise TrainingError(
+            "A worker process died, perhaps for want of memory. Run the same command again to resume, with "
+            "fewer --jobs if it recurs."
+        ) from None
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _pass_on(records: Any) -> None:
+    try:
+        while True:
+            record = records.get(timeout=POLL_SECONDS)
+            logging.getLogger(record.name).handle(record)
+    except queue.Empty:
+        return
+
+
+def _start_worker(records: Any, level: int, parent: int) -> None:
+    log = logging.getLogger("offbench")
+    log.addHandler(QueueHandler(records))
+    log.setLevel(level)
+    threading.Thread(target=_exit_with, args=(psutil.Process(parent),), daemon=True).start()
+
+
+def _exit_with(parent: psutil.Process) -> None:
+    """A worker that outlived a killed command would keep its runs locked."""
+    with suppress(psutil.NoSuchProcess):
+        while parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(POLL_SECONDS)
+    os._exit(1)

@@ -1,0 +1,61 @@
+"""The stacked matrix product. Each of its three uses, forward and backward, takes its own fastest form."""
+
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+MatrixPath = Literal["blas", "onednn", "bf16"]
+"""How wide products are computed. Narrow ones, a network's first and last, are always fp32 BLAS."""
+
+WIDE = 64
+
+
+def product(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
+    """`[stack, rows, inner] @ [stack, inner, columns]`, differentiable to any order."""
+    if torch.is_grad_enabled() and (left.requires_grad or right.requires_grad):
+        return _Product.apply(left, right, path)
+    return _multiply(left, right, path)
+
+
+def _multiply(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
+    (_, rows, inner), columns = left.shape, right.shape[2]
+    if inner == 1:
+        return left * right
+    if columns < WIDE // 2 <= rows and left.is_cpu:
+        # MKL is up to five times as fast with the long side last.
+        return torch.bmm(right.mT, left.mT).mT.clone(memory_format=torch.contiguous_format)
+    if path == "blas" or min(rows, inner, columns) < WIDE:
+        return torch.bmm(left, right)
+    if path == "bf16":
+        return torch.bmm(left.bfloat16(), right.bfloat16()).float()
+    parts = [onednn_product(*pair) for pair in zip(left, right, strict=True)]
+    return torch.stack(parts)
+
+
+def onednn_product(left: Tensor, right: Tensor) -> Tensor:
+    """One fp32 product. No public operator reaches oneDNN without allowing it to round."""
+    return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
+        ctx.save_for_backward(left, right)
+        ctx.path = path
+        return _multiply(left, right, path)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        left, right = ctx.saved_tensors
+        return (
+            product(gradient, right.mT, ctx.path) if _is_wanted(ctx, 0) else None,
+            product(left.mT, gradient, ctx.path) if _is_wanted(ctx, 1) else None,
+            None,
+        )
+
+
+def _is_wanted(ctx: Any, index: int) -> bool:
+    """`needs_input_grad` is also true of a critic's weights while only the actor's gradient is asked for."""
+    node = ctx.next_functions[index][0]
+    return node is not None and (hasattr(node, "variable") or torch._C._will_engine_execute_node(node))

@@ -1,0 +1,62 @@
+"""Seeds spread over processes, which share the cores out between them."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+
+from offbench.engine.choice import EngineChoice
+from offbench.errors import InputError
+from offbench.executors.processes import run_in_processes
+from offbench.runs.folder import Run, open_run, run_path
+from offbench.terminal import progress_bar
+from offbench.training.job import Job
+from offbench.training.seeds import earlier_runs, group_seeds, train_seeds
+
+
+def train_in_parallel(
+    job: Job,
+    seeds: Sequence[int],
+    out: Path,
+    stack_size: int,
+    choice: EngineChoice,
+    jobs: int,
+    progress: bool,
+) -> list[Run]:
+    paths = {seed: run_path(out, job.experiment, seed) for seed in seeds}
+    earlier = earlier_runs(paths)
+    stack_size = min(stack_size, max(1, math.ceil((len(seeds) - len(earlier)) / jobs)))
+    groups = [members for _, members in group_seeds(seeds, earlier, stack_size)]
+    workers = min(jobs, len(groups))
+    if workers < 2:
+        return train_seeds(job, seeds, out, stack_size, choice, progress)
+
+    choice = replace(choice, threads=max(1, choice.threads // workers))
+    task = job.experiment.task
+    spec = gymnasium.registry[task.env_id] if task and job.simulator else None
+    with progress_bar(visible=progress) as bars:
+        bar = bars.add_task(
+            f"{job.experiment.agent}, {workers} jobs", total=job.experiment.steps * len(seeds)
+        )
+
+        def show_progress() -> None:
+            if not bars.disable:
+                with suppress(InputError):
+                    bars.update(bar, completed=sum(run.record.step for run in earlier_runs(paths).values()))
+
+        calls = [partial(_work, spec, job, members, out, stack_size, choice) for members in groups]
+        run_in_processes(calls, workers, choice.threads, show_progress)
+    return [open_run(path) for path in paths.values()]
+
+
+def _work(
+    spec: EnvSpec | None, job: Job, seeds: Sequence[int], out: Path, stack_size: int, choice: EngineChoice
+) -> None:
+    if spec is not None:  # The caller may have registered it, and a new process would not know.
+        gymnasium.registry[spec.id] = spec
+    train_seeds(job, seeds, out, stack_size, choice, progress=False)
