@@ -1,0 +1,80 @@
+import pytest
+import torch
+
+import offbench
+from offbench.engine import processor
+from offbench.engine.choice import EngineChoice
+from offbench.nets.tensor_files import load_tensors
+from tests.samples import pendulum
+
+CPU = torch.device("cpu")
+
+
+@pytest.mark.parametrize(
+    ("device", "mode", "updates", "expected"),
+    [
+        ("cpu", "auto", 29_999, ("eager", False)),
+        ("cpu", "auto", 30_000, ("compiled", True)),
+        ("cpu", "eager", 10**6, ("eager", False)),
+        ("cpu", "compiled", 1, ("compiled", True)),
+        ("cuda", "auto", 100, ("cuda-graph", False)),
+        ("cuda", "auto", 10**6, ("cuda-graph", True)),
+        ("cuda", "compiled", 10**6, ("compiled", True)),
+    ],
+)
+def test_the_way_follows_the_device_the_length_and_the_flag(device, mode, updates, expected):
+    engine = EngineChoice(torch.device(device), mode, "fp32", 1).engine_for(updates).describe()
+    assert (engine["mode"], engine["compiled"]) == expected
+
+
+def test_a_resumed_run_keeps_its_way_and_threads_unless_told_otherwise():
+    recorded = EngineChoice(CPU, "eager", "fp32", 3).engine_for(10**6).describe()
+    assert EngineChoice(CPU, "auto", "fp32", 8).engine_for(10**6, recorded).describe() == recorded
+    assert EngineChoice(CPU, "compiled", "fp32", 8).engine_for(10**6, recorded).compiled
+
+
+@pytest.mark.parametrize(
+    ("name", "vectors", "works", "path"),
+    [
+        ("AMD EPYC", "AVX512", True, "onednn"),
+        ("AMD EPYC", "AVX512", False, "blas"),
+        ("AMD EPYC", "AVX2", True, "blas"),
+        ("Intel Xeon", "AVX512", True, "blas"),
+    ],
+)
+def test_the_matrix_path_follows_the_processor(monkeypatch, name, vectors, works, path):
+    monkeypatch.setattr(processor, "cpu_name", lambda: name)
+    monkeypatch.setattr(processor, "onednn_is_exact", lambda: works)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: vectors)
+    assert processor.fp32_path(CPU) == path
+
+
+@pytest.mark.parametrize(
+    "operator", [lambda a, b: (a.bfloat16() @ b.bfloat16()).float(), lambda a, b: a.missing]
+)
+def test_an_operator_that_rounds_or_is_missing_is_not_used(monkeypatch, operator):
+    monkeypatch.setattr(processor, "onednn_product", operator)
+    assert not processor.onednn_is_exact.__wrapped__()
+
+
+def test_steps_run_in_true_fp32_and_the_callers_settings_come_back():
+    matmul = torch.backends.mkldnn.matmul
+    matmul.fp32_precision = "bf16"
+    with processor.step_conditions(2):
+        inside = matmul.fp32_precision, torch.get_num_threads()
+    after, matmul.fp32_precision = (matmul.fp32_precision, torch.get_num_threads()), "none"
+    assert (inside, after) == (("ieee", 2), ("bf16", 1))
+    assert torch.tensor(1e-30) * 1e-10 > 0
+
+
+def test_bf16_keeps_fp32_state_and_warns_where_it_is_emulated(monkeypatch, caplog):
+    monkeypatch.setattr("offbench.engine.choice.has_bf16", lambda device: False)
+    options = {"steps": 4, "eval_episodes": 0, "config": {"hidden": (64, 64), "batch_size": 64}}
+    (full,), (half,) = (
+        offbench.train("iql", pendulum(), precision=each, **options) for each in ("fp32", "bf16")
+    )
+    assert "emulates bf16" in caplog.text
+    assert half.record.last_metrics != full.record.last_metrics
+    assert half.record.last_metrics == pytest.approx(full.record.last_metrics, rel=0.02)
+    state, _ = load_tensors(half.path / "checkpoint-4.safetensors", int)
+    assert {tensor.dtype for tensor in state.values()} == {torch.float32, torch.int64}

@@ -1,0 +1,119 @@
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+import torch
+
+import offbench
+from offbench.agents.registry import AGENTS
+from offbench.engine import engine as engine_module
+from offbench.engine.compiling import compile_ticks
+from offbench.engine.engine import Engine
+from offbench.engine.processor import onednn_is_exact
+from offbench.nets.noise import Stream
+from offbench.nets.tensor_files import load_tensors
+from offbench.nets.values import Critics
+from tests.samples import pendulum, tiny
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def traced(monkeypatch):
+    """Whole graphs, without the minutes that generating code takes."""
+    monkeypatch.setattr(engine_module, "compile_ticks", partial(compile_ticks, backend="aot_eager"))
+
+
+def assert_compiled_matches_eager(name, **changes):
+    options = {
+        "steps": 8,
+        "seeds": [0, 1, 2],
+        "eval_episodes": 0,
+        "config": tiny(name, **changes),
+        "device": "cpu",
+    }
+    eager, compiled = (
+        offbench.train(name, pendulum(), engine=mode, out=mode, **options)[1]
+        for mode in ("eager", "compiled")
+    )
+    assert (compiled.status, compiled.record.engine["mode"]) == ("done", "compiled")
+    for ours, theirs in zip(compiled.read_metrics(), eager.read_metrics(), strict=True):
+        assert ours == pytest.approx(theirs, rel=1e-4)
+    # Adam's moments are running means of the gradients, so this compares those too.
+    states = [load_tensors(run.path / "checkpoint-8.safetensors", int)[0] for run in (compiled, eager)]
+    torch.testing.assert_close(*states, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.usefixtures("traced")
+def test_every_agent_traces_whole_and_matches_eager(name):
+    assert_compiled_matches_eager(name)
+
+
+def test_inductor_matches_eager(monkeypatch):
+    matrix = "onednn" if onednn_is_exact() else "blas"  # Its narrow products cover the other path too.
+    monkeypatch.setattr("offbench.engine.choice.fp32_path", lambda device: matrix)
+    assert_compiled_matches_eager("td3_bc", hidden=(64, 64), batch_size=64, actor_period=1)
+
+
+@pytest.mark.usefixtures("traced")
+def test_a_loss_on_a_gradient_compiles():
+    def train(engine):
+        stream = Stream([0, 1], "test")
+        critics = Critics(stream.at(0), 3, 2, (8, 8), members=4).with_adam(0.01)
+
+        def step(number, tick):
+            noise = stream.at(number)
+            action = noise.normal(5, 2) + 0 * critics.mlp.layers[-1].bias[:, 0]
+            (slope,) = torch.autograd.grad(
+                critics(noise.normal(5, 3), action).sum(), action, create_graph=True
+            )
+            loss = slope.square().sum(-1) + critics(noise.normal(5, 3), action).mean(1)
+            critics.minimize(loss)
+            return {"loss": loss.detach()}
+
+        return engine.prepare(step, list(critics.state_dict().values()))(0, 3)["loss"]
+
+    engine = Engine(CPU, compiled=True)
+    torch.testing.assert_close(train(engine), train(Engine(CPU)))
+    assert engine.compiled
+
+
+@pytest.mark.usefixtures("traced")
+def test_graphs_are_not_mixed_up_however_many_one_process_compiles():
+    totals = [torch.zeros(1) for _ in range(10)]
+    engine = Engine(CPU, compiled=True)
+
+    def adder(total, amount):
+        return lambda number, tick: {"total": total.add_(amount * number) + 0}
+
+    runners = [engine.prepare(adder(total, amount), [total]) for amount, total in enumerate(totals)]
+    assert [run(2, 4)["total"].item() for run in runners] == [7 * amount for amount in range(10)]
+    assert engine.compiled
+
+
+def test_with_no_compiler_it_says_so_once_and_trains_eagerly(monkeypatch):
+    offbench.save_dataset(pendulum(), "data.hdf5")
+    options = {
+        "steps": 3,
+        "seeds": [0, 1],
+        "stack": 1,
+        "eval_episodes": 0,
+        "config": {"hidden": 8},
+        "device": "cpu",
+    }
+    eager = offbench.train("bc", "data.hdf5", out="eager", **options)[1]
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    line = "train bc data.hdf5 --steps 3 --seeds 0,1 --stack 1 --eval-episodes 0"
+    line += " --set hidden=8 --engine compiled --device cpu"
+    done = subprocess.run(
+        [sys.executable, "-m", "offbench", *line.split()], capture_output=True, text=True, check=True
+    )
+    assert done.stderr.count("Compiling failed") == 1
+    assert "Traceback" not in done.stderr
+    runs = offbench.train("bc", "data.hdf5", **options)
+    assert [run.record.engine["mode"] for run in runs] == ["eager", "eager"]
+    assert (runs[1].path / "policy.safetensors").read_bytes() == (
+        eager.path / "policy.safetensors"
+    ).read_bytes()

@@ -1,0 +1,112 @@
+"""Small datasets, environments and agents that several test modules use."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import gymnasium
+import h5py
+import numpy as np
+import torch
+from gymnasium.spaces import Box
+
+from offbench.agents.base import Setup
+from offbench.agents.registry import AGENTS
+from offbench.catalog import pendulum as builtin
+from offbench.data.assembly import assemble
+from offbench.nets.noise import Stream
+from offbench.replay.rows import Batch
+
+ROOT = Path(__file__).parents[1]
+
+
+def numbered(episodes, terminal=(), stored_next=True):
+    """D4RL arrays for episodes given by their rewards. A state reads (episode, step), an action step / 10."""
+    places = np.array(
+        [(number, step) for number, rewards in enumerate(episodes) for step in range(len(rewards))]
+    )
+    last = np.array([step == len(episodes[number]) - 1 for number, step in places])
+    fell = last & np.isin(places[:, 0], terminal)
+    arrays = {
+        "observations": places.astype(np.float32),
+        "actions": (places[:, 1:] / 10).astype(np.float32),
+        "rewards": np.concatenate(episodes).astype(np.float32),
+        "terminals": fell,
+        "timeouts": last & ~fell,
+    }
+    if stored_next:
+        arrays["next_observations"] = (places + np.array([0, 1])).astype(np.float32)
+    return arrays
+
+
+def dataset(episodes, **options):
+    return assemble(numbered(episodes, **options), "numbered")
+
+
+def write_hdf5(path, arrays):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        for key, array in arrays.items():
+            file[key] = array
+    return path
+
+
+def independent_rows(observations, actions, rewards, next_observations, terminals=None):
+    """A dataset of one-step episodes."""
+    terminals = np.zeros(len(rewards), bool) if terminals is None else terminals
+    arrays = {"observations": observations, "actions": actions, "rewards": rewards}
+    return assemble(
+        arrays | {"next_observations": next_observations, "terminals": terminals, "timeouts": ~terminals},
+        "rows",
+    )
+
+
+@cache
+def pendulum():
+    return builtin.play(10).with_task(builtin.TASKS[builtin.NAME])
+
+
+def tiny(agent, **changes):
+    """Settings that make a run take a moment."""
+    config = {"hidden": (16, 16), "batch_size": 32}
+    if AGENTS[agent].imagination:
+        model = {"hidden": (8,), "members": 4, "elites": 2, "max_updates": 10}
+        config |= {"rollouts": 24, "horizon": 2, "rollout_every": 7, "rounds_kept": 2, "dynamics": model}
+    return config | changes
+
+
+def build_agent(name, seeds=(0, 1, 2), obs_dim=5, action_dim=4, steps=10, **changes):
+    config = replace(AGENTS[name].defaults, **{"hidden": (8, 6)} | changes)
+    return AGENTS[name](config, Setup(obs_dim, action_dim, tuple(seeds), steps))
+
+
+def random_batch(seeds=(0, 1, 2), step=0, rows=7, obs_dim=5, action_dim=4):
+    noise = Stream(seeds, "test batch").at(step)
+    terminated = noise.uniform(rows) < 0.3
+    return Batch(
+        obs=noise.normal(rows, obs_dim),
+        action=2 * noise.uniform(rows, action_dim) - 1,
+        reward=noise.normal(rows),
+        next_obs=noise.normal(rows, obs_dim),
+        terminated=terminated,
+        discount=torch.where(terminated, 0.0, 0.99),
+    )
+
+
+class ForkEnv(gymnasium.Env):
+    """A positive action pays 2 and ends the episode; any other pays 1 and goes on."""
+
+    def __init__(self):
+        self.observation_space, self.action_space = Box(-1, 1, (1,)), Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self._observe(), {}
+
+    def step(self, action):
+        quits = bool(action[0] > 0)
+        return self._observe(), 2.0 if quits else 1.0, quits, False, {"success": not quits}
+
+    def _observe(self):
+        return self.np_random.uniform(-1, 1, 1).astype(np.float32)
