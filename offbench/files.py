@@ -36,10 +36,10 @@ def write_bytes(path: Path, content: bytes) -> None:
         temporary.write_bytes(content)
 
 
-def check_new_file(path: Path) -> None:
+def check_new_file(path: Path, remedy: str = "remove it first") -> None:
     """Refuse an output that exists or cannot be written, before any work goes into it."""
     if os.path.lexists(path):
-        raise InputError(f"{path} already exists. Choose another name, or remove it first.")
+        raise InputError(f"{path} already exists. Choose another name, or {remedy}.")
     check_writable_folder(path.parent)
 
 

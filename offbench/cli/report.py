@@ -33,7 +33,7 @@ def report(
         raise InputError(f"The table and the plot cannot both be {out}. Give each its own name.")
     for path in filter(None, (out, plot)):
         if not (overwrite and path.is_file()):
-            check_new_file(path)
+            check_new_file(path, "add --overwrite")
     cells = read_cells(*paths)
     table = FORMATS[kind or SUFFIXES.get(out.suffix.lower() if out else "", "text")](
         [cell.summary() for cell in cells]

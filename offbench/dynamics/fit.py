@@ -56,6 +56,41 @@ def check_fittable(rows: int, name: str) -> None:
         )
 
 
+class Fitter:
+    """An ensemble with its examples, each member's bootstrap resample of them, and its update."""
+
+    def __init__(self, dataset: Dataset, config: DynamicsConfig, seed: int, engine: Engine) -> None:
+        self.rng = keyed_generator(seed, "dynamics fit")
+        rows = self.rng.permutation(np.flatnonzero(dataset.has_next_observation))
+        check_fittable(len(rows), dataset.origin.label)
+        self.held = min(len(rows) // 5, MAX_HOLDOUT)
+        self.model = Ensemble(config, dataset.observation_dim, dataset.action_dim, [seed])
+        self.inputs, self.targets = (
+            each.to(engine.device) for each in _examples(self.model, dataset, rows, self.held)
+        )
+        engine.adopt(self.model.with_adam(config.lr))
+        self.bootstrap = self.rng.integers(self.held, len(rows), (config.members, len(rows) - self.held))
+        self.batches = math.ceil(self.bootstrap.shape[1] / config.batch_size)
+        self.order = self.inputs.new_zeros(self.batches, config.members, config.batch_size, dtype=torch.int64)
+        self.run = engine.prepare(self._update, list(self.model.state_dict().values()))
+
+    def shuffle(self) -> None:
+        """Lay out an epoch. Its last batch wraps around, so that shapes stay fixed."""
+        places = np.arange(self.order[:, 0].numel())
+        padded = self.rng.permuted(self.bootstrap, axis=1).take(places, axis=1, mode="wrap")
+        self.order.copy_(torch.from_numpy(padded).unflatten(1, (self.batches, -1)).transpose(0, 1))
+
+    @torch.no_grad()
+    def holdout_errors(self) -> Tensor:
+        mean, _ = self.model(self.inputs[None, : self.held])
+        return (mean[0] - self.targets[: self.held]).square().mean((1, 2))
+
+    def _update(self, number: Tensor, tick: int) -> Outputs:
+        picks = self.order.index_select(0, (number.view(1) - 1) % self.batches)
+        self.model.minimize(self.model.loss(self.inputs[picks], self.targets[picks]))
+        return {}
+
+
 def fit_ensemble(
     dataset: Dataset,
     config: DynamicsConfig,
@@ -63,35 +98,19 @@ def fit_ensemble(
     engine: Engine,
     advance: Callable[[int], None] = lambda updates: None,
 ) -> tuple[Ensemble, Fit]:
-    rng = keyed_generator(seed, "dynamics fit")
-    rows = rng.permutation(np.flatnonzero(dataset.has_next_observation))
-    check_fittable(len(rows), dataset.origin.label)
-    held = min(len(rows) // 5, MAX_HOLDOUT)
-    model = Ensemble(config, dataset.observation_dim, dataset.action_dim, [seed])
-    inputs, targets = (tensor.to(engine.device) for tensor in _examples(model, dataset, rows, held))
-    engine.adopt(model.with_adam(config.lr))
-
-    bootstrap = rng.integers(held, len(rows), (config.members, len(rows) - held))
-    batches = math.ceil(bootstrap.shape[1] / config.batch_size)
-    order = torch.zeros(batches, config.members, config.batch_size, dtype=torch.int64, device=engine.device)
-
-    def update(number: Tensor, tick: int) -> Outputs:
-        picks = order.index_select(0, (number.view(1) - 1) % batches)
-        model.minimize(model.loss(inputs[picks], targets[picks]))
-        return {}
-
-    run = engine.prepare(update, list(model.state_dict().values()))
+    fitter = Fitter(dataset, config, seed, engine)
+    model, batches = fitter.model, fitter.batches
     best = _BestMembers(model, config.members)
     limit = min(config.max_epochs * batches, config.max_updates or math.inf)
     patience = config.patience * max(batches, MIN_PATIENCE_UPDATES)
     updates = last_improved = 0
     while updates - last_improved < patience and updates < limit:
-        order.copy_(_epoch_order(rng.permuted(bootstrap, axis=1), batches, config.batch_size))
+        fitter.shuffle()
         stop = int(min(updates + batches, limit))
-        run(updates, stop)
+        fitter.run(updates, stop)
         advance(stop - updates)
         updates = stop
-        if best.consider(holdout_errors(model, inputs[:held], targets[:held])):
+        if best.consider(fitter.holdout_errors()):
             last_improved = updates
 
     best.restore()
@@ -100,18 +119,12 @@ def fit_ensemble(
     fit = Fit(
         holdout_errors=tuple(best.errors.tolist()),
         elites=tuple(model.elites[0].tolist()),
-        holdout_rows=held,
+        holdout_rows=fitter.held,
         epochs=math.ceil(updates / batches),
         updates=updates,
         capped=updates - last_improved < patience,
     )
     return model.requires_grad_(False), fit
-
-
-@torch.no_grad()
-def holdout_errors(model: Ensemble, inputs: Tensor, targets: Tensor) -> Tensor:
-    mean, _ = model(inputs.unsqueeze(0))
-    return (mean[0] - targets).square().mean((1, 2))
 
 
 def _examples(model: Ensemble, dataset: Dataset, rows: np.ndarray, held: int) -> tuple[Tensor, Tensor]:
@@ -132,12 +145,6 @@ def _examples(model: Ensemble, dataset: Dataset, rows: np.ndarray, held: int) ->
 
     inputs = model.standardize(torch.from_numpy(obs), torch.from_numpy(action))[0]
     return inputs, torch.from_numpy(np.column_stack([next_obs - obs, dataset.rewards[rows]]))
-
-
-def _epoch_order(shuffled: np.ndarray, batches: int, batch_size: int) -> Tensor:
-    """`[batch, member, row]`. The last batch wraps around, so that shapes stay fixed."""
-    padded = shuffled.take(np.arange(batches * batch_size), axis=1, mode="wrap")
-    return torch.from_numpy(padded).unflatten(1, (batches, batch_size)).transpose(0, 1)
 
 
 class _BestMembers:

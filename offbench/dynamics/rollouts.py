@@ -83,7 +83,7 @@ class Rollouts:
         seeds, _, obs_dim = world.model.state_low.shape
         self.obs = torch.zeros(seeds, math.ceil(count / self.chunks), obs_dim, device=engine.device)
         self.alive = torch.ones(self.obs.shape[:2], dtype=torch.bool, device=engine.device)
-        self._run = engine.prepare(self._step, [self.obs, self.alive])
+        self.run = engine.prepare(self._step, [self.obs, self.alive])
 
     def __call__(self, starts: Tensor, round_number: int) -> Imagined:
         """Each `round_number` has noise of its own."""
@@ -94,7 +94,7 @@ class Rollouts:
             size = chunk.shape[1]
             self.obs.zero_()[:, :size] = chunk
             self.alive.fill_(True)
-            steps = [self._run(start, start + 1) for start in range(number, number + horizon)]
+            steps = [self.run(start, start + 1) for start in range(number, number + horizon)]
             number += horizon
             tables.append(torch.stack([step["table"] for step in steps], 2)[:, :size])
             valids.append(torch.stack([step["valid"] for step in steps], 2)[:, :size])

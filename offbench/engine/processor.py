@@ -8,7 +8,8 @@ from functools import cache
 
 import torch
 
-from offbench.nets.products import MatrixPath, onednn_product
+from offbench.nets.onednn import onednn_product
+from offbench.nets.products import MatrixPath
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
@@ -30,9 +31,9 @@ def cpu_name() -> str:
 @cache
 def onednn_is_exact() -> bool:
     """Whether the private operator exists, and has not been told by the environment to round to bf16."""
-    needs_every_bit = torch.full((64, 64), 1 + 2**-20)
+    needs_every_bit = torch.full((1, 64, 64), 1 + 2**-20)
     try:
-        return torch.equal(onednn_product(needs_every_bit, torch.eye(64)), needs_every_bit)
+        return torch.equal(onednn_product(needs_every_bit, torch.eye(64)[None]), needs_every_bit)
     except (AttributeError, RuntimeError):
         return False
 

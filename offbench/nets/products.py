@@ -5,6 +5,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from offbench.nets.onednn import onednn_operator
+
 MatrixPath = Literal["blas", "onednn", "bf16"]
 """How wide products are computed. Narrow ones, a network's first and last, are always fp32 BLAS."""
 
@@ -29,13 +31,7 @@ def _multiply(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
         return torch.bmm(left, right)
     if path == "bf16":
         return torch.bmm(left.bfloat16(), right.bfloat16()).float()
-    parts = [onednn_product(*pair) for pair in zip(left, right, strict=True)]
-    return torch.stack(parts)
-
-
-def onednn_product(left: Tensor, right: Tensor) -> Tensor:
-    """One fp32 product. No public operator reaches oneDNN without allowing it to round."""
-    return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
+    return onednn_operator(left.contiguous(), right)
 
 
 class _Product(torch.autograd.Function):

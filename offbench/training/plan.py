@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 
-from torch import Tensor
-
 from offbench.agents.base import Agent, TDConfig
 from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.rollouts import World, termination_rule
 from offbench.dynamics.settings import DynamicsConfig
 from offbench.engine.engine import Engine
-from offbench.nets.noise import Noise
 from offbench.replay.rows import pack_dataset
 from offbench.replay.sampler import Sampler
 from offbench.replay.scaling import Scaling, action_scaling, fit_scaling, stack_scalings
@@ -18,6 +15,7 @@ from offbench.settings import share_of
 from offbench.training.imagination import ModelRollouts
 from offbench.training.job import Job
 from offbench.training.phase import Phase
+from offbench.training.policy import exploring
 
 
 def fit_scalings(job: Job, seeds: tuple[int, ...]) -> Scaling:
@@ -42,11 +40,10 @@ def plan_phases(
     if job.imagination is None:
         return [Phase(steps, Sampler([(real, size)], scaling, discount))]
 
-    def explore(obs: Tensor, noise: Noise) -> Tensor:
-        return scaling.raw_action(agent.explore(scaling.observation(obs), noise))
-
     model = fit_dynamics(job.imagination.dynamics)
-    world = World(model, explore, scaling, termination_rule(job.dataset)[0], job.imagination)
+    world = World(
+        model, exploring(agent, scaling), scaling, termination_rule(job.dataset)[0], job.imagination
+    )
     source = ModelRollouts(world, real, seeds, engine)
     real_rows = share_of(size, job.imagination.real_ratio)
     sampler = Sampler([(real, real_rows), (source.ring, size - real_rows)], scaling, discount)

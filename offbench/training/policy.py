@@ -29,6 +29,11 @@ class _Note:
     steps: int
 
 
+def exploring(agent: Agent, scaling: Scaling) -> Callable[[Tensor, Noise], Tensor]:
+    """The policy that gathers rows, from raw observations to raw actions. It is static."""
+    return lambda obs, noise: scaling.raw_action(agent.explore(scaling.observation(obs), noise))
+
+
 class StackPolicy:
     """An agent's evaluation policy: raw `[seed, row, obs]` to raw `[seed, row, action]`."""
 

@@ -1,0 +1,50 @@
+"""Run the CPU benchmarks. Keep the machine otherwise idle. Linux only."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import click
+import pandas as pd
+import torch
+
+from benchmarks.command import whole_command
+from benchmarks.plot import draw
+from benchmarks.race import pin_to_one_core
+from benchmarks.updates import CASES, against_rows, at_each_stack_size
+from offbench.engine.devices import device_name
+
+PARTS = (*CASES, "rows", "command")
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--rounds", default=25, show_default=True, help="Turns that each contender gets.")
+@click.option(
+    "--cache", type=Path, help="A cache to reuse. [default: an empty one, so that compiling is timed]"
+)
+@click.option("--out", type=Path, default="results/speed", show_default=True)
+def main(parts: tuple[str, ...], rounds: int, cache: Path | None, out: Path) -> None:
+    parts = parts or PARTS
+    pin_to_one_core()
+    out.mkdir(parents=True, exist_ok=True)
+
+    def save(table: pd.DataFrame, name: str) -> None:
+        print(table.round(2).to_string(index=False), end="\n\n", flush=True)
+        table.assign(processor=device_name(torch.device("cpu"))).round(3).to_csv(
+            out / f"{name}.csv", index=False
+        )
+
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["OFFBENCH_CACHE"] = str(cache.absolute() if cache else empty)
+        for case in (case for case in CASES if case in parts):
+            save(at_each_stack_size(case, rounds), case)
+        if "rows" in parts:
+            save(against_rows(rounds), "rows")
+        if "command" in parts:
+            save(whole_command(), "command")
+    if measured := [pd.read_csv(path) for case in CASES if (path := out / f"{case}.csv").exists()]:
+        draw(pd.concat(measured), out / "speed.png")
+
+
+main()

@@ -1,0 +1,1 @@
+"""One implementation a file. Each has `build(case, seeds, rows)`, which returns `run(updates)`."""

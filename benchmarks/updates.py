@@ -1,0 +1,57 @@
+"""Update rates beside the peers and the floor, and against the number of rows."""
+
+from contextlib import ExitStack
+
+import pandas as pd
+import torch
+
+from benchmarks.race import Contender, race
+from benchmarks.workload import ROWS
+from offbench.engine.processor import has_bf16
+
+AGENT_CASES = ("td3_bc", "iql", "mopo")
+CASES = (*AGENT_CASES, "dynamics", "rollouts")
+UPDATES_PER_ROUND = 10
+
+
+def beside_peers(case: str, seeds: int, rounds: int) -> pd.DataFrame:
+    stacked = {"case": case, "seeds": seeds, "rows": ROWS}
+    alone = stacked | {"seeds": 1}  # These would run their seeds one after another.
+    entries = {
+        "floor": ("floor", alone),
+        "offbench": ("ours", stacked),
+        "offbench eager": ("ours", stacked | {"mode": "eager"}),
+        "JAX": ("jitted", stacked),
+        "plain PyTorch": ("plain", alone),
+    }
+    if has_bf16(torch.device("cpu")):
+        entries["offbench bf16"] = ("ours", stacked | {"precision": "bf16"})
+    if case in ("td3_bc", "iql"):
+        entries["d3rlpy"] = ("d3rlpy_loop", alone)
+    with Contender("ours", **stacked) as first:
+        first_start = first.start_seconds
+    table = _race(entries, "floor", rounds)
+    table.loc["offbench", "first_start_s"] = first_start
+    return table.reset_index().assign(case=case, seeds=seeds)
+
+
+def at_each_stack_size(case: str, rounds: int) -> pd.DataFrame:
+    return pd.concat(beside_peers(case, seeds, rounds) for seeds in ((1, 4) if case in AGENT_CASES else (1,)))
+
+
+def against_rows(rounds: int) -> pd.DataFrame:
+    sizes = ((ROWS, 1), (10 * ROWS, 1), (ROWS, 4), (10 * ROWS, 4))
+    entries = {
+        f"{rows:,} rows, {seeds} seeds": ("ours", {"case": "td3_bc", "seeds": seeds, "rows": rows})
+        for rows, seeds in sizes
+    }
+    return _race(entries, next(iter(entries)), rounds).reset_index()
+
+
+def _race(entries: dict[str, tuple[str, dict]], reference: str, rounds: int) -> pd.DataFrame:
+    with ExitStack() as running:
+        started = {
+            name: running.enter_context(Contender(module, **arguments))
+            for name, (module, arguments) in entries.items()
+        }
+        return race(started, reference, rounds, UPDATES_PER_ROUND)
