@@ -1,0 +1,51 @@
+PYTHON ?= python3.11
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint format references learning bench bench-gpu clean
+
+.venv/installed: setup.cfg pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) .
+	touch $@
+
+.venv/dev-installed: .venv/installed
+	$(INSTALL) '.[dev]'
+	touch $@
+
+# d3rlpy pins an old Gymnasium, so the peers live apart.
+.venv-peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --requirement $<
+	touch $@
+
+demo: .venv/installed
+	PATH="$(abspath $(BIN)):$$PATH" bash results/demo/run.sh
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev-installed
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+references: .venv/installed
+	$(BIN)/python -m offbench.catalog.pendulum
+
+learning: .venv/installed
+	PATH="$(abspath $(BIN)):$$PATH" bash results/learning/run.sh "$(PENDULUM)" "$(HALFCHEETAH)"
+
+bench: .venv/installed .venv-peers/installed
+	$(BIN)/python -m benchmarks $(PARTS)
+
+bench-gpu: .venv/installed
+	$(BIN)/python -m benchmarks.gpu
+
+clean:
+	rm -rf .venv .venv-peers build *.egg-info
