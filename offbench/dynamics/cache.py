@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
@@ -11,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-import offbench.nets
 from offbench.data.dataset import Dataset
 from offbench.dynamics.fit import Fit, fit_ensemble
 from offbench.dynamics.settings import DynamicsConfig
@@ -23,6 +23,8 @@ from offbench.nets.axes import slot_state
 from offbench.nets.tensor_files import load_tensors, save_tensors
 
 log = logging.getLogger(__name__)
+
+SHAPING_CODE = ("dynamics/*.py", "engine/*.py", "nets/*.py", "seeding.py")
 
 
 def fitted_state(
@@ -50,9 +52,11 @@ def _path(dataset: Dataset, config: DynamicsConfig, seed: int, engine: Engine) -
         engine.describe(),
         device_name(engine.device),
     )
-    digest = hashlib.sha256(msgspec.json.encode((facts, str(torch.__version__), np.__version__)))
-    # The code stands for offbench's version, which does not change between two commits of a checkout.
-    for package in (Path(__file__).parent, Path(offbench.nets.__file__).parent):
-        for source in sorted(package.glob("*.py")):
-            digest.update(source.read_bytes())
+    digest = hashlib.sha256(
+        msgspec.json.encode((facts, str(torch.__version__), np.__version__, version("offbench")))
+    )
+    # The code too, since the version does not change between two commits of a checkout.
+    root = Path(__file__).parents[1]
+    for source in sorted(path for pattern in SHAPING_CODE for path in root.glob(pattern)):
+        digest.update(source.read_bytes())
     return cache_folder() / "dynamics" / f"{digest.hexdigest()}.safetensors"

@@ -71,7 +71,10 @@ class Fitter:
         engine.adopt(self.model.with_adam(config.lr))
         self.bootstrap = self.rng.integers(self.held, len(rows), (config.members, len(rows) - self.held))
         self.batches = math.ceil(self.bootstrap.shape[1] / config.batch_size)
-        self.order = self.inputs.new_zeros(self.batches, config.members, config.batch_size, dtype=torch.int64)
+        self.order = torch.empty(
+            self.batches, config.members, config.batch_size, dtype=torch.int64, device=engine.device
+        )
+        self.shuffle()
         self.run = engine.prepare(self._update, list(self.model.state_dict().values()))
 
     def shuffle(self) -> None:
@@ -105,14 +108,15 @@ def fit_ensemble(
     patience = config.patience * max(batches, MIN_PATIENCE_UPDATES)
     updates = last_improved = 0
     while updates - last_improved < patience and updates < limit:
-        fitter.shuffle()
         stop = int(min(updates + batches, limit))
         fitter.run(updates, stop)
         advance(stop - updates)
         updates = stop
         if best.consider(fitter.holdout_errors()):
             last_improved = updates
+        fitter.shuffle()
 
+    del fitter.run  # It refers back to the fitter, whose copy of the data would then outlive this call.
     best.restore()
     del model.adam
     model.elites.copy_(best.errors.argsort(stable=True)[: config.elites].sort().values)

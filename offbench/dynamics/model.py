@@ -55,9 +55,9 @@ class Dynamics:
     ) -> ReplayBuffer:
         """Roll `starts` states of `buffer` forward. Each rollout is one episode of the new buffer.
 
-        `policy` takes a tensor of raw observations, `[row, dim]`, to raw actions. `action_noise` is a
-        deviation in the [-1, 1] scale. Stored rewards are lowered by `penalty` times the uncertainty.
-        `termination` takes raw next observations to booleans, and replaces the task's rule.
+        `policy` takes a tensor of raw observations, `[row, dim]` on the buffer's device, to raw actions.
+        `action_noise` is a deviation in the [-1, 1] scale. Stored rewards are lowered by `penalty` times the
+        uncertainty. `termination` takes raw next observations to booleans, and replaces the task's rule.
         """
         self._check_dims(buffer.observation_dim, buffer.action_dim)
         starts = checked("starts", starts, Count)
@@ -73,7 +73,7 @@ class Dynamics:
             self._termination_warning = None
 
         def act(obs: Tensor, noise: Noise) -> Tensor:
-            action = as_float_tensor(policy(obs[0].clone()), self._device)
+            action = as_float_tensor(policy(obs[0].to(buffer.device, copy=True)), self._device)
             expected = (obs.shape[1], buffer.action_dim)
             if action.shape != expected:
                 raise InputError(
@@ -82,10 +82,8 @@ class Dynamics:
             return action.unsqueeze(0)
 
         def ends(next_obs: Tensor) -> Tensor:
-            return (
-                as_float_tensor((termination or self._termination)(next_obs[0]), self._device).view(1, -1)
-                != 0
-            )
+            flags = (termination or self._termination)(next_obs[0].to(buffer.device))
+            return as_float_tensor(flags, self._device).view(1, -1) != 0
 
         world = World(self._ensemble, act, buffer.scaling.to(self._device), ends, settings)
         rollouts = Rollouts(world, starts, self._stream, Engine(self._device))

@@ -80,8 +80,9 @@ class Rollouts:
     def __init__(self, world: World, count: int, stream: Stream, engine: Engine) -> None:
         self.world, self.stream = world, stream
         self.chunks = math.ceil(count / CHUNK_ROWS[engine.device.type])
-        seeds, _, obs_dim = world.model.state_low.shape
-        self.obs = torch.zeros(seeds, math.ceil(count / self.chunks), obs_dim, device=engine.device)
+        # The engine rehearses from these states, so they are typical ones.
+        center = (world.model.state_low + world.model.state_high) / 2
+        self.obs = center.repeat(1, math.ceil(count / self.chunks), 1)
         self.alive = torch.ones(self.obs.shape[:2], dtype=torch.bool, device=engine.device)
         self.run = engine.prepare(self._step, [self.obs, self.alive])
 

@@ -1,6 +1,8 @@
 """Steps captured as CUDA graphs, many to a launch, and the check that they compute what eager steps do."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -16,11 +18,18 @@ TOLERANCE = 0.1
 
 
 def cuda_capture(device: torch.device) -> Capture:
-    pool = torch.cuda.graph_pool_handle()
+    # A stream of their own, since freeing a graph also frees its stream's cuBLAS workspace.
+    pool, stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream(device)
 
     def capture(function: Callable[[], Outputs]) -> Callable[[], Outputs]:
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.device(device), torch.cuda.graph(graph, pool=pool):
+        # The outer stream context restores the current stream even when a capture fails.
+        with (
+            _no_collection(),
+            torch.cuda.device(device),
+            torch.cuda.stream(stream),
+            torch.cuda.graph(graph, pool, stream),
+        ):
             outputs = function()
 
         def replay() -> Outputs:
@@ -31,6 +40,19 @@ def cuda_capture(device: torch.device) -> Capture:
         return replay
 
     return capture
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Freeing an earlier graph in the middle of a capture would spoil it."""
+    was_enabled = gc.isenabled()
+    gc.collect()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class CapturedStepper:
@@ -56,7 +78,7 @@ class CapturedStepper:
 
 
 def capture_checked(stepper: Stepper, eager: Runner, state: Sequence[Tensor], capture: Capture) -> Runner:
-    """Capture `stepper`, and raise unless every graph moves `state` as `eager` does."""
+    """Capture `stepper`, and raise unless every graph has the effects that `eager` has."""
     with rehearsal(state):
         stepper(0, len(stepper.ticks))  # Libraries allocate on first use, which a capture forbids.
         captured = CapturedStepper(stepper, capture)
@@ -69,9 +91,10 @@ def capture_checked(stepper: Stepper, eager: Runner, state: Sequence[Tensor], ca
 
 
 def _effects(runner: Runner, state: Sequence[Tensor], steps: int) -> list[Tensor]:
+    """The outputs of a first step, and how all of the steps change the state."""
+    with rehearsal(state):
+        outputs = [tensor.float() for tensor in runner(0, 1).values()]
     with rehearsal(state) as before:
         runner(0, steps)
-        return [
-            (now.detach().float() - old.float()).nan_to_num(0, 0, 0)
-            for now, old in zip(state, before, strict=True)
-        ]
+        changes = [now.detach().float() - old.float() for now, old in zip(state, before, strict=True)]
+    return [tensor.nan_to_num(0, 0, 0) for tensor in (*outputs, *changes)]

@@ -18,8 +18,9 @@ log = logging.getLogger(__name__)
 Mode = Literal["auto", "eager", "compiled", "cuda-graph"]
 Precision = Literal["fp32", "bf16"]
 
-COMPILE_FROM_UPDATES = 30_000
-"""Steps times seeds: about where the time saved repays a first compilation."""
+# About where the time saved repays a first compilation. A CPU pays for every seed, and a GPU hardly does.
+CPU_COMPILES_FROM_UPDATES = 30_000
+GPU_COMPILES_FROM_STEPS = 100_000
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,12 @@ class EngineChoice:
             log.warning("This hardware only emulates bf16, so it will be slower than fp32.")
         return choice
 
-    def engine_for(self, updates: int, recorded: Mapping[str, Any] | None = None) -> Engine:
+    def engine_for(self, steps: int, seeds: int = 1, recorded: Mapping[str, Any] | None = None) -> Engine:
         """`recorded` describes the engine that a run began with on this device, which it keeps if it can."""
-        compiled = self.mode == "compiled" or (self.mode != "eager" and updates >= COMPILE_FROM_UPDATES)
-        captured = self.device.type == "cuda" and self.mode in ("auto", "cuda-graph")
+        on_gpu = self.device.type == "cuda"
+        is_long = steps >= GPU_COMPILES_FROM_STEPS if on_gpu else steps * seeds >= CPU_COMPILES_FROM_UPDATES
+        compiled = self.mode == "compiled" or (self.mode != "eager" and is_long)
+        captured = on_gpu and self.mode in ("auto", "cuda-graph")
         if recorded and self.mode in ("auto", recorded["mode"]):
             compiled, captured = recorded["compiled"], recorded["mode"] == "cuda-graph"
         return Engine(

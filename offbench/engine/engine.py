@@ -56,13 +56,14 @@ class Engine:
                 log.warning("Compiling failed, so this run goes on uncompiled, and slower: %s", _gist(error))
                 self.given_up.add("compiled")
                 self.compiled, stepper = False, eager
-        if self.captured:
+        while self.captured:
             try:
                 return capture_checked(stepper, eager, state, cuda_capture(self.device))
             except Exception as error:
-                log.warning("The CUDA graph was given up, so this run goes on eagerly: %s", _gist(error))
-                self.given_up.update(("compiled", "captured"))
-                self.compiled, self.captured, stepper = False, False, eager
+                way = "uncompiled" if self.compiled else "eagerly"
+                log.warning("A CUDA graph was given up, so this run goes on %s: %s", way, _gist(error))
+                self.given_up.add("compiled" if self.compiled else "captured")
+                self.compiled, self.captured, stepper = False, self.compiled, eager
         return stepper
 
 

@@ -26,7 +26,7 @@ def save_checkpoints(state: nn.Module, folders: Mapping[int, Path], step: int) -
 
 def restore_checkpoints(state: nn.Module, folders: Mapping[int, Path]) -> int:
     """Load the latest checkpoints that are all whole, and return their step: 0 if there are none."""
-    for step in sorted(set.intersection(*map(_steps, folders.values())), reverse=True):
+    for step in sorted(set.intersection(*map(checkpoint_steps, folders.values())), reverse=True):
         try:
             saved = {slot: load_tensors(_path(folder, step), int)[0] for slot, folder in folders.items()}
         except InputError:
@@ -40,7 +40,7 @@ def restore_checkpoints(state: nn.Module, folders: Mapping[int, Path]) -> int:
 
 def keep_checkpoints(folder: Path, step: int, count: int) -> None:
     """Remove all but the last `count` checkpoints up to `step`."""
-    steps = _steps(folder)
+    steps = checkpoint_steps(folder)
     for stale in steps - set(sorted(each for each in steps if each <= step)[-count:]):
         _path(folder, stale).unlink()
 
@@ -49,6 +49,6 @@ def _path(folder: Path, step: int) -> Path:
     return folder / f"checkpoint-{step}.safetensors"
 
 
-def _steps(folder: Path) -> set[int]:
+def checkpoint_steps(folder: Path) -> set[int]:
     numbers = (path.stem.removeprefix("checkpoint-") for path in folder.glob("checkpoint-*.safetensors"))
     return {int(number) for number in numbers if number.isdecimal()}

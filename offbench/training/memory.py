@@ -1,7 +1,9 @@
 """How many seeds fit in one stack."""
 
 import torch
+from torch import nn
 
+from offbench.dynamics.ensemble import Ensemble
 from offbench.engine.devices import total_memory
 from offbench.errors import InputError
 from offbench.nets.layers import Linear
@@ -15,12 +17,20 @@ FLOAT_BYTES = 4
 def bytes_per_seed(job: Job) -> int:
     with torch.device("meta"):
         agent = job.build_agent((0,))
-    state = sum(tensor.numel() for tensor in agent.state_dict().values())
-    units = sum(module.bias.numel() for module in agent.modules() if isinstance(module, Linear))
-    imagined = job.imagination.capacity if job.imagination else 0
-    # Gradients and temporaries about double the state; an activation is held with its gradient.
-    floats = 2 * state + 3 * units * job.config.batch_size
-    return FLOAT_BYTES * (floats + 2 * imagined * packed_width(*agent.setup.dims))
+        floats = _training_floats(agent, job.config.batch_size)
+        if job.imagination:
+            config = job.imagination.dynamics
+            floats += _training_floats(
+                Ensemble(config, *agent.setup.dims, [0]).with_adam(1), config.batch_size
+            )
+            floats += 2 * job.imagination.capacity * packed_width(*agent.setup.dims)
+    return FLOAT_BYTES * floats
+
+
+def _training_floats(module: nn.Module, batch_size: int) -> int:
+    """Gradients and temporaries about double the state, and an activation is held with its gradient."""
+    units = sum(layer.bias.numel() for layer in module.modules() if isinstance(layer, Linear))
+    return 2 * sum(tensor.numel() for tensor in module.state_dict().values()) + 3 * units * batch_size
 
 
 def default_stack_size(job: Job, device: torch.device, jobs: int) -> int:
@@ -29,6 +39,6 @@ def default_stack_size(job: Job, device: torch.device, jobs: int) -> int:
     if needed > total:
         raise InputError(
             f"One seed with these settings needs about {needed / 1e9:,.0f} GB, and the device has "
-            f"{total / 1e9:,.0f}. Lower hidden, batch_size or rollouts."
+            f"{total / 1e9:,.0f}. Lower the widths, batch_size or rollouts."
         )
     return max(1, min(MAX_STACK, total // (2 * jobs * needed)))

@@ -1,7 +1,6 @@
 """From a list of seeds to stacks: skip what is done, resume what was begun, and stack the rest."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +12,7 @@ from offbench.engine.devices import device_name
 from offbench.errors import InputError
 from offbench.runs.folder import RECORD, Run, open_run, run_path
 from offbench.terminal import progress_bar
+from offbench.training.checkpoints import checkpoint_steps
 from offbench.training.job import Job
 from offbench.training.provenance import starting_record
 from offbench.training.stack import Stack
@@ -39,7 +39,7 @@ def train_seeds(
                 recorded = [
                     each.engine for each in records.values() if each.device == device_name(choice.device)
                 ]
-                engine = choice.engine_for(job.experiment.steps * len(stack), next(iter(recorded), None))
+                engine = choice.engine_for(job.experiment.steps, len(stack), next(iter(recorded), None))
                 runs = {
                     seed: Run(paths[seed], starting_record(job, seed, stack, engine, records.get(seed)))
                     for seed in members
@@ -53,16 +53,22 @@ def earlier_runs(paths: Mapping[int, Path]) -> dict[int, Run]:
 
 
 def group_seeds(seeds: Sequence[int], earlier: dict[int, Run], stack_size: int) -> list[Group]:
-    begun = defaultdict(list)
+    begun: list[tuple[Group, set[int]]] = []
     for seed, run in earlier.items():
-        if run.status != "done":
-            # A seed that failed early would drag the others back to its own last checkpoint.
-            begun[run.record.stack, run.record.step if run.status == "failed" else None].append(seed)
+        if run.status == "done":
+            continue
+        # Seeds with no checkpoint in common go on apart, or the one behind would drag the others back.
+        steps = checkpoint_steps(run.path) or {0}
+        for (stack, members), shared in begun:
+            if stack == run.record.stack and shared & steps:
+                members.append(seed)
+                shared.intersection_update(steps)
+                break
+        else:
+            begun.append(((run.record.stack, [seed]), steps))
     new = [seed for seed in seeds if seed not in earlier]
     fresh = [new[first : first + stack_size] for first in range(0, len(new), stack_size)]
-    return [(stack, members) for (stack, _), members in begun.items()] + [
-        (tuple(each), each) for each in fresh
-    ]
+    return [group for group, _ in begun] + [(tuple(each), each) for each in fresh]
 
 
 def _lock(path: Path, held: ExitStack) -> None:

@@ -54,7 +54,7 @@ def test_a_bad_graph_falls_back_to_eager_and_leaves_no_trace(monkeypatch, caplog
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_cuda_graph_trains_as_the_cpu_does(name, compiled, monkeypatch):
-    monkeypatch.setattr("offbench.engine.choice.COMPILE_FROM_UPDATES", 0 if compiled else 10**9)
+    monkeypatch.setattr("offbench.engine.choice.GPU_COMPILES_FROM_STEPS", 0 if compiled else 10**9)
     obs, action = torch.rand(2, 500, 3, generator=torch.Generator().manual_seed(0)).numpy()
     data = independent_rows(obs, action, action[:, 0], obs + action / 10)
     options = {"steps": 300, "seeds": [0, 1, 2], "config": tiny(name)}

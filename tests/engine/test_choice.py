@@ -17,7 +17,7 @@ CPU = torch.device("cpu")
         ("cpu", "auto", 30_000, ("compiled", True)),
         ("cpu", "eager", 10**6, ("eager", False)),
         ("cpu", "compiled", 1, ("compiled", True)),
-        ("cuda", "auto", 100, ("cuda-graph", False)),
+        ("cuda", "auto", 50_000, ("cuda-graph", False)),
         ("cuda", "auto", 10**6, ("cuda-graph", True)),
         ("cuda", "compiled", 10**6, ("compiled", True)),
     ],
@@ -29,8 +29,8 @@ def test_the_way_follows_the_device_the_length_and_the_flag(device, mode, update
 
 def test_a_resumed_run_keeps_its_way_and_threads_unless_told_otherwise():
     recorded = EngineChoice(CPU, "eager", "fp32", 3).engine_for(10**6).describe()
-    assert EngineChoice(CPU, "auto", "fp32", 8).engine_for(10**6, recorded).describe() == recorded
-    assert EngineChoice(CPU, "compiled", "fp32", 8).engine_for(10**6, recorded).compiled
+    assert EngineChoice(CPU, "auto", "fp32", 8).engine_for(10**6, 1, recorded).describe() == recorded
+    assert EngineChoice(CPU, "compiled", "fp32", 8).engine_for(10**6, 1, recorded).compiled
 
 
 @pytest.mark.parametrize(

@@ -20,21 +20,21 @@ def train(agent="td3_bc", **options):
 
 @pytest.fixture
 def interrupt(monkeypatch, tmp_path):
-    def at_step_24(agent="td3_bc"):
+    def stop(agent="td3_bc", at=24, **options):
         log_metrics = Stack._log_metrics
 
         def log_or_stop(self, step, metrics):
             log_metrics(self, step, metrics)
-            if step == 24:
+            if step == at:
                 raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
             patch.setattr(Stack, "_log_metrics", log_or_stop)
             with pytest.raises(KeyboardInterrupt):
-                train(agent)
+                train(agent, **options)
         return find_run_folders(tmp_path / "results")
 
-    return at_step_24
+    return stop
 
 
 def assert_same_as_undisturbed(runs, agent="td3_bc"):
@@ -98,3 +98,15 @@ def test_done_seeds_are_skipped_and_a_changed_setting_is_another_run():
 def test_a_run_that_another_process_holds_is_not_trained_twice(interrupt):
     with filelock.FileLock(interrupt()[0] / ".lock"), pytest.raises(InputError, match="Another process"):
         train()
+
+
+def test_a_seed_that_went_ahead_alone_loses_nothing_when_the_other_joins(interrupt):
+    ahead = interrupt()[1]
+    interrupt(seeds=[1], at=40)
+    assert sorted(path.name for path in ahead.glob("checkpoint-*")) == [
+        "checkpoint-27.safetensors",
+        "checkpoint-36.safetensors",
+    ]
+    runs = train()
+    assert [run.record.resumed_from for run in runs] == [[18], [18, 36]]
+    assert_same_as_undisturbed(runs)
