@@ -9,8 +9,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 	$(INSTALL) .
 	touch $@
 
-.venv/dev-installed: .venv/installed
+.venv/dev-installed: .venv/installed tests/oracles.txt
 	$(INSTALL) '.[dev]'
+	$(BIN)/pip install --quiet --no-deps --requirement tests/oracles.txt
 	touch $@
 
 # d3rlpy pins an old Gymnasium, so the peers live apart.

@@ -9,12 +9,13 @@ import pandas as pd
 import torch
 
 from benchmarks.command import whole_command
+from benchmarks.loading import against_file_size
 from benchmarks.plot import draw
 from benchmarks.race import pin_to_one_core
 from benchmarks.updates import CASES, against_rows, at_each_stack_size
 from offbench.engine.devices import device_name
 
-PARTS = (*CASES, "rows", "command")
+PARTS = (*CASES, "rows", "command", "loading")
 
 
 @click.command(help=__doc__)
@@ -43,6 +44,8 @@ def main(parts: tuple[str, ...], rounds: int, cache: Path | None, out: Path) -> 
             save(against_rows(rounds), "rows")
         if "command" in parts:
             save(whole_command(), "command")
+        if "loading" in parts:
+            save(against_file_size(), "loading")
     if measured := [pd.read_csv(path) for case in CASES if (path := out / f"{case}.csv").exists()]:
         draw(pd.concat(measured), out / "speed.png")
 

@@ -6,11 +6,17 @@ It reads a number of updates from each line of standard input, and answers with 
 import importlib
 import json
 import os
-import resource
+import re
 import sys
 import time
+from pathlib import Path
 
 WARM_UP_UPDATES = 10
+
+
+def _peak_kilobytes() -> int:
+    """Of this process alone: getrusage would include what its parent held at the fork."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def main() -> None:
@@ -21,7 +27,7 @@ def main() -> None:
     run = importlib.import_module(f"benchmarks.contenders.{module}").build(**arguments)
     run(WARM_UP_UPDATES)
     while True:
-        seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        seconds, peak = time.perf_counter() - began, _peak_kilobytes()
         print(json.dumps({"seconds": seconds, "peak_mb": peak * 1024 / 1e6}), file=answers)
         if not (line := sys.stdin.readline()):
             return

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from offbench.replay.buffer import ReplayBuffer
     from offbench.replay.mixing import mixed_batch
     from offbench.replay.rows import Batch
+    from offbench.reporting.dataset_plots import plot_dataset
     from offbench.reporting.plots import plot_curves
 
 _HOMES = {
@@ -35,6 +36,7 @@ _HOMES = {
     "make_env": "api.datasets",
     "mixed_batch": "replay.mixing",
     "plot_curves": "reporting.plots",
+    "plot_dataset": "reporting.dataset_plots",
     "report": "api.reports",
     "save_dataset": "api.datasets",
     "train": "api.training",

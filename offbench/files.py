@@ -1,6 +1,7 @@
 """Atomic writes, and where caches live."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,13 @@ from offbench.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+def as_path(path: PathLike) -> Path:
+    """With `~` expanded where that can be done: pathlib's own method raises on an unknown user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_folder() -> Path:
-    return Path(os.environ.get("OFFBENCH_CACHE") or platformdirs.user_cache_dir("offbench")).expanduser()
+    return as_path(os.environ.get("OFFBENCH_CACHE") or platformdirs.user_cache_dir("offbench"))
 
 
 @contextmanager
@@ -29,6 +35,19 @@ def atomic_path(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path, beside: Path | None = None) -> Iterator[Path]:
+    """Yield an empty folder, in `beside` or else next to `path`, which becomes `path` once it is whole."""
+    staging = (beside or path.parent) / f".{uuid.uuid4().hex}.partial"
+    staging.mkdir(parents=True)
+    try:
+        yield staging
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staging.rename(path)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -76,9 +76,16 @@ def tiny(agent, **changes):
     return config | changes
 
 
-def build_agent(name, seeds=(0, 1, 2), obs_dim=5, action_dim=4, steps=10, **changes):
+def build_agent(name, seeds=(0, 1, 2), obs_dim=5, action_dim=4, steps=10, discrete=False, **changes):
     config = replace(AGENTS[name].defaults, **{"hidden": (8, 6)} | changes)
-    return AGENTS[name](config, Setup(obs_dim, action_dim, tuple(seeds), steps))
+    return AGENTS[name](config, Setup(obs_dim, action_dim, tuple(seeds), steps, discrete))
+
+
+def make_constant(network, *outputs):
+    """Member i outputs `outputs[i]`."""
+    last = network.mlp.layers[-1]
+    last.weight.data.zero_()
+    last.bias.data.copy_(torch.tensor(outputs).view_as(last.bias))
 
 
 def random_batch(seeds=(0, 1, 2), step=0, rows=7, obs_dim=5, action_dim=4):
@@ -110,3 +117,14 @@ class ForkEnv(gymnasium.Env):
 
     def _observe(self):
         return self.np_random.uniform(-1, 1, 1).astype(np.float32)
+
+
+def zeros(observation_dim, action_dim, rows=4):
+    """One timed-out episode of the given widths."""
+    return {
+        "observations": np.zeros((rows, observation_dim)),
+        "actions": np.zeros((rows, action_dim)),
+        "rewards": np.ones(rows),
+        "terminals": np.zeros(rows),
+        "timeouts": np.arange(rows) == rows - 1,
+    }

@@ -51,9 +51,7 @@ def build(
 
 def _runner(case: str, seeds: tuple[int, ...], dataset: Dataset, engine: Engine) -> Runner:
     if case == "dynamics":
-        fitter = Fitter(dataset, DynamicsConfig(), 0, engine)
-        fitter.shuffle()
-        return fitter.run
+        return Fitter(dataset, DynamicsConfig(), 0, engine).run
     agent_class = AGENTS["mopo" if case == "rollouts" else case]
     agent = engine.adopt(agent_class(agent_class.defaults, Setup(OBS, ACTION, seeds, workload.STEPS)))
     scaling = fit_scaling(dataset.observations, dataset.action_bounds)

@@ -38,6 +38,8 @@ class Setup:
     action_dim: int
     seeds: tuple[int, ...]
     steps: int
+    discrete: bool = False
+    """If so, `action_dim` counts the choices, a batch's actions are one-hot, and `act` scores each."""
 
     @property
     def dims(self) -> tuple[int, int]:
@@ -55,6 +57,7 @@ class Agent(nn.Module, Generic[Config]):
 
     defaults: ClassVar[AgentConfig]
     default_steps: ClassVar[int] = 1_000_000
+    takes_discrete: ClassVar[bool] = False
     imagination: ClassVar[Imagination | None] = None
     """A model-based agent's default rollouts."""
 

@@ -1,39 +1,75 @@
 """Datasets and environments by name."""
 
 import logging
-from pathlib import Path
+from typing import Literal
 
 import gymnasium
+import numpy as np
 
+from offbench.catalog import minari
 from offbench.catalog.lookup import BENCHMARK_TASKS, find_dataset, find_task
 from offbench.data.dataset import Dataset
-from offbench.data.formats.native import write_native
-from offbench.data.summary import list_warnings
-from offbench.files import PathLike, check_new_file
+from offbench.data.formats.minari_writer import write_minari
+from offbench.data.formats.native import reading_advice, write_native
+from offbench.data.options import Columns, ReadOptions
+from offbench.data.summary import announce
+from offbench.errors import InputError
+from offbench.files import PathLike, as_path, check_new_file
+from offbench.settings import Count, checked
 from offbench.tasks.environments import clip_actions, make_registered, make_task_env
 
 log = logging.getLogger(__name__)
 
+Format = Literal["d4rl", "minari"]
 
-def load_dataset(dataset: Dataset | PathLike, env: str | None = None) -> Dataset:
+
+def load_dataset(
+    dataset: Dataset | PathLike,
+    env: str | None = None,
+    *,
+    columns: Columns | None = None,
+    time_limit: int | None = None,
+    discrete: bool | None = None,
+    d4rl_compat: bool = False,
+) -> Dataset:
     """Load a D4RL name, a Minari id, a built-in name or a path, and log what is odd about it.
 
     `env` is a benchmark's name or a Gymnasium id. It supplies the task, and never names the dataset.
+    `columns` maps fields to the names that a log has for them. `time_limit` ends episodes in a file with no
+    timeouts. `d4rl_compat` gives exactly the rows of `d4rl.qlearning_dataset`.
     """
     task = None if env is None else find_task(env)
-    if isinstance(dataset, Dataset):
-        return dataset.with_task(task) if task else dataset
-    loaded = find_dataset(dataset, task)
-    for warning in list_warnings(loaded):
-        log.warning(warning)
-    return loaded
+    options = ReadOptions(
+        checked("time_limit", time_limit, Count | None), discrete, columns or {}, d4rl_compat
+    )
+    if not isinstance(dataset, Dataset):
+        return announce(find_dataset(dataset, task, options))
+    if options != ReadOptions():
+        raise InputError("That dataset is already loaded. Give the reading options where it is first read.")
+    return announce(dataset.with_task(task), after=dataset) if task else dataset
 
 
-def save_dataset(dataset: Dataset, path: PathLike) -> None:
-    """Write a new HDF5 file in D4RL's layout, with the dataset's task and origin."""
-    path = Path(path).expanduser()
+def save_dataset(dataset: Dataset, path: PathLike, to: Format = "d4rl", *, trim: bool = False) -> None:
+    """Write a new HDF5 file in D4RL's layout, with the dataset's task and origin, or a new Minari folder.
+
+    `trim` drops the rows that have no next observation, which Minari cannot hold.
+    """
+    path, to = as_path(path), checked("to", to, Format)
     check_new_file(path)
+    if trim and not dataset.has_next_observation.all():
+        if not dataset.has_next_observation.any():
+            raise InputError(f"No row of {dataset.origin.label} has a next observation. Leave out --trim.")
+        log.warning(
+            "Dropped %s rows that have no next observation.", f"{(~dataset.has_next_observation).sum():,}"
+        )
+        trimmed = dataset.select(np.flatnonzero(dataset.has_next_observation))
+        dataset = trimmed.with_closed_episodes() if dataset.has_whole_episodes else trimmed
+    if to == "minari":
+        write_minari(dataset, path, minari.id_of(path))
+        return
     write_native(dataset, path)
+    if advice := reading_advice(dataset):
+        log.warning(advice)
 
 
 def make_env(name: str) -> gymnasium.Env:

@@ -27,11 +27,13 @@ def distill(
     config: Mapping[str, Any] | None = None,
     seed: int = 0,
     env: str | None = None,
+    **reading: Any,
 ) -> Dataset:
     """Keep exactly `size` rows, or the share `ratio` of them, but no fewer than `min_size`.
 
-    `policy` is the teacher of the method `policy`: a run, or a function from rows of raw observations to raw
-    actions. Without one, a quick BC is fitted to the best tenth of the episodes.
+    `policy` is the teacher of the method `policy`: a run, a D4RL name or file that stores its behaviour
+    policy, or a function from rows of raw observations to raw actions. Without one, a quick BC is fitted to
+    the best tenth of the episodes. `reading` goes to `load_dataset`.
     """
     chosen, budget, seed = find_method(method), Budget(ratio, size, min_size), check_seed(seed)
     changes = flatten(config or {})
@@ -43,7 +45,7 @@ def distill(
     if policy is not None and not chosen.needs_teacher:
         raise InputError(f"The method {method} uses no policy. Leave it out, or choose the method policy.")
 
-    data = load_dataset(dataset, env)
+    data = load_dataset(dataset, env, **reading)
     budget.rows(len(data))
     if (unit == "episode" or (chosen.needs_teacher and policy is None)) and not data.has_whole_episodes:
         raise InputError(

@@ -44,6 +44,7 @@ def fit_dynamics(
     settings, seed = changed(DynamicsConfig(), changes), check_seed(seed)
     choice = EngineChoice.from_options(device, engine, precision)
     data = load_dataset(dataset, env)
+    data.require_rewards("The dynamics model")
     if data.discrete:
         raise InputError(
             f"{data.origin.name} has discrete actions, and the dynamics model needs continuous ones."

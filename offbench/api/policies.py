@@ -8,7 +8,7 @@ from typing import Any
 from offbench.agents.registry import find_agent
 from offbench.catalog.lookup import find_task
 from offbench.errors import InputError
-from offbench.files import PathLike
+from offbench.files import PathLike, as_path
 from offbench.runs.folder import POLICY, Run, open_single_run
 from offbench.settings import Count, checked
 from offbench.tasks.environments import check_playable
@@ -26,14 +26,16 @@ def evaluate(run: PathLike, episodes: int | None = None, *, env: str | None = No
 
     `episodes` defaults to the run's own number, and `env` to its own environment.
     """
-    finished = _finished_run(Path(run).expanduser())
+    finished = _finished_run(as_path(run))
     experiment = finished.record.experiment
     episodes = checked("episodes", (experiment.eval_episodes or 10) if episodes is None else episodes, Count)
     task = experiment.task if env is None else find_task(env)
     if task is None:
         raise InputError(f"{finished.path} was trained with no environment. Name one with --env.")
     policy = read_policy(finished.path / POLICY, find_agent)
-    if task.discrete or policy.agent.setup.dims != (task.observation_dim, task.action_dim):
+    setup = policy.agent.setup
+    outputs = task.action_bounds.choices if task.discrete and task.action_bounds else task.action_dim
+    if (setup.discrete, *setup.dims) != (task.discrete, task.observation_dim, outputs):
         raise InputError(
             f"The policy in {finished.path} does not fit {task.env_id}. Name the environment of its data."
         )
@@ -55,7 +57,7 @@ def evaluate(run: PathLike, episodes: int | None = None, *, env: str | None = No
 
 
 def policy_file(run: PathLike) -> Path:
-    path = Path(run).expanduser()
+    path = as_path(run)
     return path if path.is_file() else _finished_run(path).path / POLICY
 
 

@@ -1,11 +1,10 @@
 """Run folders as tables."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from offbench.files import PathLike
+from offbench.files import PathLike, as_path
 from offbench.reporting.cells import Cell, pool
 from offbench.reporting.results import read_results
 from offbench.runs.folder import DEFAULT_OUT
@@ -25,7 +24,7 @@ def learning_curves(*paths: PathLike) -> pd.DataFrame:
 
 
 def read_cells(*paths: PathLike) -> list[Cell]:
-    return pool(read_results([Path(path).expanduser() for path in paths or (DEFAULT_OUT,)]))
+    return pool(read_results([as_path(path) for path in paths or (DEFAULT_OUT,)]))
 
 
 def curves_of(cells: list[Cell]) -> pd.DataFrame:

@@ -5,16 +5,22 @@ import logging
 import tempfile
 from collections.abc import Callable
 
+import h5py
 import numpy as np
+import pooch
 
 from offbench.api.policies import load_policy, policy_file
 from offbench.api.training import train
+from offbench.catalog.d4rl import loading as d4rl
 from offbench.data.dataset import Dataset
+from offbench.data.formats.behaviour_policy import read_behaviour_policy
+from offbench.data.formats.hdf5 import open_hdf5
+from offbench.data.reading import blaming
 from offbench.distillation import best
 from offbench.distillation.methods import METHODS, make_subset
 from offbench.distillation.request import Budget, Request
 from offbench.errors import InputError, TrainingError
-from offbench.files import PathLike
+from offbench.files import PathLike, as_path
 
 log = logging.getLogger(__name__)
 
@@ -26,26 +32,38 @@ QUICK_BC_EPOCHS = 100
 
 def consult_teacher(policy: PathLike | Teacher | None, dataset: Dataset, seed: int) -> tuple[np.ndarray, str]:
     """The teacher's action on every row, and its name."""
-    if dataset.discrete:
-        raise InputError(
-            f"{dataset.origin.name} has discrete actions, which have no distance. Use random or best."
-        )
     if policy is None:
-        return _quick_bc(dataset, seed)(dataset.observations), "bc on the best tenth"
-    teacher = policy if callable(policy) else load_policy(policy)
-    actions = np.asarray(teacher(dataset.observations.copy()), np.float32)
+        dataset.require_rewards("The method policy, with no --policy,")
+        return _checked_actions(_quick_bc(dataset, seed), dataset), "bc on the best tenth"
+    if callable(policy):
+        actions = _checked_actions(policy, dataset)
+        return actions, f"policy {hashlib.sha256(actions.data).hexdigest()[:10]}"
+    path = d4rl.fetch(policy) if isinstance(policy, str) and policy in d4rl.TASKS else as_path(policy)
+    if path.is_file() and h5py.is_hdf5(path):
+        with blaming(path), open_hdf5(path) as file:
+            actions = _checked_actions(read_behaviour_policy(file), dataset)
+        return actions, f"behaviour {pooch.file_hash(str(path))[:10]}"
+    # Files are named by their hash, which is the same on every machine, as their actions may not be.
+    return _checked_actions(
+        load_policy(path), dataset
+    ), f"policy {pooch.file_hash(str(policy_file(path)))[:10]}"
+
+
+def _checked_actions(teacher: Teacher, dataset: Dataset) -> np.ndarray:
+    actions = np.ascontiguousarray(teacher(dataset.observations.copy()), np.float32)
+    actions = actions[:, None] if actions.ndim == 1 else actions
     if actions.shape != dataset.actions.shape or not np.isfinite(actions).all():
         raise InputError(
             f"The policy must give finite actions of shape {dataset.actions.shape}, and gave shape "
             f"{actions.shape}. Use one that was trained on this task."
         )
-    # A run is named by its weights, which are the same on every machine; a function, by its actions.
-    identity = actions.tobytes() if callable(policy) else policy_file(policy).read_bytes()
-    return actions, f"policy {hashlib.sha256(identity).hexdigest()[:10]}"
+    return actions
 
 
 def _quick_bc(dataset: Dataset, seed: int) -> Teacher:
-    request = Request(dataset, Budget(ratio=0.1), "episode", np.random.default_rng(seed))
+    # With negative rewards, the best tenth could otherwise be one stub of a few rows.
+    finished = dataset.select(np.flatnonzero(np.repeat(~dataset.is_stub, dataset.episode_lengths)))
+    request = Request(finished, Budget(ratio=0.1), "episode", np.random.default_rng(seed))
     tenth = make_subset(METHODS["best"], request, best.Settings(ratio_of="episodes"), seed, teacher=None)
     steps = min(QUICK_BC_STEPS, max(200, QUICK_BC_EPOCHS * len(tenth) // 256))
     log.info("No policy was given, so bc is fitted to the best tenth of the episodes.")

@@ -3,9 +3,9 @@
 import logging
 import math
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
+from offbench.agents.base import Agent, TDConfig
 from offbench.agents.registry import find_agent
 from offbench.api.datasets import load_dataset
 from offbench.data.dataset import Dataset
@@ -14,7 +14,7 @@ from offbench.dynamics.fit import check_fittable
 from offbench.dynamics.rollouts import termination_rule
 from offbench.engine.choice import EngineChoice, Mode, Precision
 from offbench.errors import InputError
-from offbench.files import PathLike, check_writable_folder
+from offbench.files import PathLike, as_path, check_writable_folder
 from offbench.runs.folder import DEFAULT_OUT, Run
 from offbench.runs.record import DatasetRecord, Experiment
 from offbench.seeding import check_seed
@@ -48,11 +48,12 @@ def train(
     jobs: int = 1,
     out: PathLike = DEFAULT_OUT,
     progress: bool = True,
+    **reading: Any,
 ) -> list[Run]:
     """Train one run a seed, under `out`. The same call again resumes what is unfinished and skips the rest.
 
     `config` changes settings by name, as `--set` does. A seed that fails does not raise: its run has the
-    status "failed", and the others go on.
+    status "failed", and the others go on. `reading` goes to `load_dataset`.
     """
     agent_class = find_agent(agent)
     if dataset is None:
@@ -78,12 +79,11 @@ def train(
     checkpoint_every = checked("checkpoint_every", checkpoint_every, Count | None) or max(1000, steps // 20)
     holdout, stack = checked("holdout", holdout, Fraction), checked("stack", stack, Count | None)
     jobs, choice = checked("jobs", jobs, Count), EngineChoice.from_options(device, engine, precision)
-    out = Path(out).expanduser()
+    out = as_path(out)
     check_writable_folder(out)
 
-    data = load_dataset(dataset, env)
-    if data.discrete:
-        raise InputError(f"{agent} needs continuous actions, and {data.origin.name} has discrete ones.")
+    data = load_dataset(dataset, env, **reading)
+    _check_kind(agent, agent_class, data)
     known_warnings = list_warnings(data)
     task = data.task
     data = _with_bounds(data, action_bounds)
@@ -135,11 +135,31 @@ def _checked_seeds(seeds: Iterable[int]) -> list[int]:
     return listed
 
 
+def _check_kind(name: str, agent_class: type[Agent], dataset: Dataset) -> None:
+    if isinstance(agent_class.defaults, TDConfig):
+        dataset.require_rewards(name)
+    if not dataset.discrete:
+        return
+    if not agent_class.takes_discrete:
+        raise InputError(
+            f"{name} needs continuous actions, and {dataset.origin.name} has discrete ones. Use bc."
+        )
+    (low,), (high,) = dataset.action_bounds.low, dataset.action_bounds.high
+    if dataset.actions.min() < low or dataset.actions.max() > high:
+        raise InputError(
+            f"{dataset.origin.name} has actions outside {low:g} to {high:g}. Name its own environment."
+        )
+
+
 def _with_bounds(dataset: Dataset, limits: tuple[float, float] | None) -> Dataset:
     """The dataset with its bounds fixed, so that a part of it has the same ones."""
     task = dataset.task
     if limits is None:
         return dataset.with_bounds(dataset.action_bounds)
+    if dataset.discrete:
+        raise InputError(
+            f"{dataset.origin.name} has discrete actions. Leave out the bounds, or give --continuous."
+        )
     low, high = limits
     if not -math.inf < low < high < math.inf:
         raise InputError(

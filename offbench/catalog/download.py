@@ -1,15 +1,27 @@
-"""A download that appears only once it is whole and has the right checksum."""
+"""A download that appears only once it is whole and has passed its checks."""
 
 import logging
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import filelock
+import h5py
 import pooch
+import requests
 from rich.progress import DownloadColumn, Progress
 
 from offbench.errors import InputError
+from offbench.files import check_writable_folder
 from offbench.terminal import progress_bar
 
 log = logging.getLogger(__name__)
+
+RETRY_PAUSES = (1.0, 3.0, 9.0)
+STALL_SECONDS = 30.0
+LONGEST_PAUSE = 60
 
 
 class _Bar:
@@ -30,15 +42,77 @@ class _Bar:
         self._progress.stop_task(self._task)
 
 
-def download(url: str, path: Path, sha256: str) -> None:
-    log.info("Downloading %s to %s", url, path)
-    pooch.get_logger().setLevel(logging.WARNING)
-    remedy = f"Fetch it another way and save it as {path}."
+@contextmanager
+def download_lock(target: Path) -> Iterator[None]:
+    """One process fetches `target` while the others wait. Check again, inside, whether it is there."""
+    check_writable_folder(target.parent)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"))
     try:
-        with progress_bar(DownloadColumn()) as progress:
-            downloader = pooch.HTTPDownloader(_Bar(progress, path.name), chunk_size=2**20, timeout=30)
-            pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
-    except OSError as error:
-        raise InputError(f"Cannot download {url} ({type(error).__name__}: {error}). {remedy}") from None
-    except ValueError:
-        raise InputError(f"{url} did not have the published checksum and was discarded. {remedy}") from None
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        log.info("Waiting for another process to download %s", target)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def download(
+    url: str,
+    path: Path,
+    is_whole: Callable[[Path], bool],
+    sha256: str | None = None,
+    home: Path | None = None,
+) -> None:
+    """Fetch `url` to `path`. `home` is where a user would put the file, if that is elsewhere."""
+    log.info("Downloading %s", url)
+    for pause in (*RETRY_PAUSES, None):
+        try:
+            _fetch(url, path, is_whole, sha256)
+            return
+        except (requests.RequestException, ValueError) as error:
+            reason, wait = _diagnose(error, pause)
+        if wait is None:
+            break
+        log.info("%s. Trying again in %g s.", reason.capitalize(), wait)
+        time.sleep(wait)
+    raise InputError(f"Cannot download {url}: {reason}. Fetch it another way and save it as {home or path}.")
+
+
+def _fetch(url: str, path: Path, is_whole: Callable[[Path], bool], sha256: str | None) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory(prefix=".download-", dir=path.parent) as folder,
+        progress_bar(DownloadColumn()) as progress,
+    ):
+        fetched = Path(folder) / path.name
+        fetch = pooch.HTTPDownloader(_Bar(progress, path.name), chunk_size=2**18, timeout=STALL_SECONDS)
+        fetch(url, str(fetched), None)
+        if not is_whole(fetched):
+            raise ValueError("the server sent a web page or a broken file")
+        if sha256 and pooch.file_hash(str(fetched)) != sha256:
+            raise ValueError("the file did not have the published checksum")
+        fetched.replace(path)
+
+
+def _diagnose(error: Exception, pause: float | None) -> tuple[str, float | None]:
+    """What went wrong, and how long to wait before another try: None where that would not help."""
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status, asked = error.response.status_code, error.response.headers.get("Retry-After", "")
+        if pause is None or (status < 500 and status not in (408, 429)):
+            return f"the server answered {status}", None
+        return f"the server answered {status}", min(int(asked), LONGEST_PAUSE) if asked.isdecimal() else pause
+    if isinstance(error, ValueError):
+        return str(error), None
+    return f"the connection failed, stalled or broke off ({type(error).__name__})", pause
+
+
+def is_whole_hdf5(path: Path) -> bool:
+    """HDF5 records its own length, so opening a file tells whether it was cut off."""
+    try:
+        h5py.File(path, "r").close()
+    except OSError:
+        return False
+    return True

@@ -1,13 +1,15 @@
 """Look-up by exact name, across the benchmark families."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from offbench.catalog import d4rl, minari, pendulum
+from offbench.catalog import minari, pendulum
+from offbench.catalog.d4rl import loading as d4rl
 from offbench.data.dataset import Dataset
+from offbench.data.options import ReadOptions
 from offbench.data.reading import read_dataset
 from offbench.errors import InputError, unknown_name
-from offbench.files import PathLike
+from offbench.files import PathLike, as_path
 from offbench.tasks.environments import inspect_task
 from offbench.tasks.known import KNOWN_TASKS
 from offbench.tasks.task import Task
@@ -21,19 +23,31 @@ def find_task(name: str) -> Task:
     return BENCHMARK_TASKS.get(name) or KNOWN_TASKS.get(name) or inspect_task(name)
 
 
-def find_dataset(source: PathLike, task: Task | None) -> Dataset:
-    if isinstance(source, str) and source in FAMILIES:
-        return FAMILIES[source].load(source, task or BENCHMARK_TASKS[source])
-    path, name = Path(source).expanduser(), str(source)
+def find_dataset(source: PathLike, task: Task | None, options: ReadOptions) -> Dataset:
+    """`task` replaces the one that the name or the file has."""
+    name = source if isinstance(source, str) and source in FAMILIES else None
+    if task is None and name:
+        task = BENCHMARK_TASKS[name]
+    if task:
+        discrete = task.discrete if options.discrete is None and task.action_dim == 1 else options.discrete
+        options = replace(options, time_limit=options.time_limit or task.time_limit, discrete=discrete)
+    dataset: Dataset = (
+        FAMILIES[name].load(name, options).with_task(BENCHMARK_TASKS[name])
+        if name
+        else _read(source, options)
+    )
+    return dataset.with_task(task) if task else dataset
+
+
+def _read(source: PathLike, options: ReadOptions) -> Dataset:
+    path, name = as_path(source), str(source)
     if path.exists():
-        return read_dataset(path, task)
-    if folder := minari.find(name):
-        return read_dataset(folder, task, name)
-    if path.suffix:
+        return read_dataset(path, options)
+    if isinstance(source, str) and (minari.is_local(name) or minari.could_be_hosted(name)):
+        return read_dataset(minari.fetch(name), options, name)
+    if path.suffix or not isinstance(source, str):
         raise InputError(f"There is no file {path}. Check the path.")
     remedy = "Give a file, or a name from `offbench list datasets`."
-    if "/" in name and minari.ID.fullmatch(name) and not name.startswith("local/"):
-        remedy += f" A Minari id must be under {minari.root()}: fetch it with `minari download {name}`."
     raise unknown_name("dataset", name, [*FAMILIES, *minari.local_ids()], remedy)
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from offbench.data.assembly import assemble
 from offbench.data.dataset import Dataset
 from offbench.data.formats.native import FORMAT_VERSION, write_native
+from offbench.data.options import ReadOptions
 from offbench.data.reading import read_dataset
+from offbench.errors import InputError
 from offbench.files import cache_folder
 from offbench.seeding import keyed_generator
 from offbench.tasks.environments import make_task_env
 from offbench.tasks.known import PENDULUM
-from offbench.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -63,11 +64,13 @@ def is_local(name: str) -> bool:
     return cached_path(name).exists()
 
 
-def load(name: str, task: Task) -> Dataset:
-    if not is_local(name):
+def load(name: str, options: ReadOptions) -> Dataset:
+    try:
+        read_dataset(cached_path(name))
+    except InputError:  # Absent or damaged.
         log.info("Generating %s", name)
         write_native(play(EPISODES), cached_path(name))
-    return read_dataset(cached_path(name), task)
+    return read_dataset(cached_path(name), options)
 
 
 if __name__ == "__main__":

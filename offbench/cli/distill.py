@@ -1,14 +1,11 @@
-import logging
 from pathlib import Path
 from typing import Any
 
 import click
 
 import offbench
-from offbench.cli.options import env_option, set_option
-from offbench.files import check_new_file
-
-log = logging.getLogger(__name__)
+from offbench.cli.options import env_option, reading_options, set_option
+from offbench.files import as_path, check_new_file
 
 
 @click.command()
@@ -22,21 +19,24 @@ log = logging.getLogger(__name__)
 @click.option(
     "--min-size", type=int, default=0, metavar="N", help="Keep at least N rows, where there are so many."
 )
-@click.option("--policy", metavar="RUN", help="The teacher of the method policy. [default: a quick BC]")
+@click.option(
+    "--policy",
+    metavar="RUN",
+    help="The method policy's teacher: a run, or a D4RL file that stores one. [default: a quick BC]",
+)
 @set_option
 @click.option("--seed", type=int, default=0, show_default=True, metavar="S")
 @env_option
+@reading_options
 @click.option(
     "-o", "--out", required=True, type=Path, metavar="OUT.hdf5", help="The file to write. It must be new."
 )
-def distill(dataset: str, settings: dict[str, str], out: Path, **options: Any) -> None:
+def distill(
+    dataset: str, settings: dict[str, str], reading: dict[str, Any], out: Path, **options: Any
+) -> None:
     """Keep a part of a dataset, and write it in D4RL's layout."""
-    from offbench.data.formats.native import reading_advice
-
-    check_new_file(out.expanduser())
-    subset = offbench.distill(dataset, config=settings, **options)
+    check_new_file(as_path(out))
+    subset = offbench.distill(dataset, config=settings, **reading, **options)
     offbench.save_dataset(subset, out)
-    if advice := reading_advice(subset):
-        log.warning(advice)
     total = subset.origin.selections[-1].parent_rows
     click.echo(f"{out}: {len(subset):,} of {total:,} rows, from {len(subset.episode_lengths):,} episodes")

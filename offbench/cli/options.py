@@ -1,18 +1,20 @@
 """Options that several commands share."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 
-def _parse_settings(
-    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
-) -> dict[str, str]:
-    settings = {}
+def _parse_pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    parsed = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
-            raise click.BadParameter(f"{pair!r} has no value. Write KEY=VALUE.")
-        settings[key.strip()] = value.strip()
-    return settings
+            raise click.BadParameter(f"{pair!r} has no value. Write {option.metavar}.")
+        parsed[key.strip()] = value.strip()
+    return parsed
 
 
 env_option = click.option(
@@ -24,6 +26,28 @@ set_option = click.option(
     "settings",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=_parse_settings,
+    callback=_parse_pairs,
     help="Change a setting; `offbench list` shows them. May be repeated.",
 )
+
+
+def reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options of `load_dataset`, and passes them to the command as the dict `reading`."""
+
+    @click.option(
+        "--column",
+        "columns",
+        metavar="FIELD=NAMES",
+        multiple=True,
+        callback=_parse_pairs,
+        help="A log's columns for a field, such as observations=temp,flow_*. May be repeated.",
+    )
+    @click.option("--time-limit", type=int, metavar="N", help="Ends episodes in a file with no timeouts.")
+    @click.option("--discrete/--continuous", default=None, help="The kind of action. [default: by the file]")
+    @click.option("--d4rl-compat", is_flag=True, help="Exactly the rows of d4rl.qlearning_dataset.")
+    @functools.wraps(command)
+    def with_reading(**options: Any) -> None:
+        reading = {name: options.pop(name) for name in ("columns", "time_limit", "discrete", "d4rl_compat")}
+        command(reading=reading, **options)
+
+    return with_reading

@@ -39,11 +39,9 @@ def report(
         [cell.summary() for cell in cells]
     )
     if plot:
-        from offbench.reporting.plots import plot_curves, plot_format, render
+        from offbench.reporting.plots import plot_curves, save_figure
 
-        picture_format = plot_format(plot)
-        write_bytes(plot, render(plot_curves(curves_of(cells)), picture_format))
-        log.info("Saved the learning curves to %s", plot)
+        save_figure(plot_curves(curves_of(cells)), plot)
     if out:
         write_bytes(out, table.encode())
         log.info("Saved the table to %s", out)

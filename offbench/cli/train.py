@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import offbench
-from offbench.cli.options import env_option, set_option
+from offbench.cli.options import env_option, reading_options, set_option
 
 
 def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> list[int]:
@@ -18,6 +18,7 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
 @click.argument("agent")
 @click.argument("dataset", required=False)
 @env_option
+@reading_options
 @click.option("--steps", type=int, metavar="N", help="Offline updates. [default: as in the agent's paper]")
 @click.option(
     "--seeds", default="0", show_default=True, metavar="0,1,2", callback=_parse_seeds, help="One run each."
@@ -56,7 +57,12 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
 )
 @click.option("--out", default="results/runs", show_default=True, metavar="DIR", help="Where run folders go.")
 def train(
-    agent: str, dataset: str | None, settings: dict[str, str], config: Path | None, **options: Any
+    agent: str,
+    dataset: str | None,
+    settings: dict[str, str],
+    config: Path | None,
+    reading: dict[str, Any],
+    **options: Any,
 ) -> None:
     """Train an agent, one run a seed.
 
@@ -66,7 +72,7 @@ def train(
     from offbench.settings import read_settings
 
     runs = offbench.train(
-        agent, dataset, config=(read_settings(config) if config else {}) | settings, **options
+        agent, dataset, config=(read_settings(config) if config else {}) | settings, **reading, **options
     )
     for run in runs:
         task = run.record.experiment.task

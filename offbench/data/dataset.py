@@ -1,16 +1,23 @@
 """The immutable table of transitions that everything else reads."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from offbench.data.episodes import episode_lengths, episode_sums, timesteps
+from offbench.data.options import Columns, ReadOptions
 from offbench.errors import InputError
 from offbench.origin import Origin
+from offbench.tasks.layout import Layout
 from offbench.tasks.task import Bounds, Task
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,8 +44,47 @@ class Dataset:
     origin: Origin
     task: Task | None = None
     discrete: bool = False
+    has_rewards: bool = True
+    """False for bare observation-action pairs, whose `rewards` are placeholders."""
+    comparable_returns: bool = True
+    """False where the returns are known not to be those that the environment would pay."""
+    observation_layout: Layout | None = None
     declared_bounds: Bounds | None = None
     notes: tuple[str, ...] = ()
+
+    @staticmethod
+    def from_arrays(
+        observations: ArrayLike | Mapping[str, Any],
+        actions: ArrayLike,
+        rewards: ArrayLike | None = None,
+        *,
+        next_observations: ArrayLike | Mapping[str, Any] | None = None,
+        terminals: ArrayLike | None = None,
+        timeouts: ArrayLike | None = None,
+        time_limit: int | None = None,
+        discrete: bool | None = None,
+        name: str = "arrays",
+    ) -> "Dataset":
+        """Copy arrays that have one entry a row, with episodes end to end, as D4RL stores them."""
+        from offbench.data.in_memory import dataset_from_arrays
+
+        arrays = {"observations": observations, "actions": actions, "rewards": rewards}
+        arrays |= {"next_observations": next_observations, "terminals": terminals, "timeouts": timeouts}
+        return dataset_from_arrays(arrays, name, ReadOptions(time_limit, discrete))
+
+    @staticmethod
+    def from_dataframe(
+        frame: "pd.DataFrame",
+        columns: Columns | None = None,
+        *,
+        time_limit: int | None = None,
+        discrete: bool | None = None,
+        name: str = "dataframe",
+    ) -> "Dataset":
+        """Read a table as a CSV log is read. `columns` maps fields to the names that it has for them."""
+        from offbench.data.in_memory import dataset_from_frame
+
+        return dataset_from_frame(frame, name, ReadOptions(time_limit, discrete, columns or {}))
 
     def __post_init__(self) -> None:
         for column in self._columns().values():
@@ -80,6 +126,19 @@ class Dataset:
         return bool(closed.all()) and np.array_equal(self.timestep, timesteps(self.episode))
 
     @property
+    def is_stub(self) -> np.ndarray:
+        """For each episode, whether it was cut off at under half the usual length of a timed-out one."""
+        lengths = self.episode_lengths
+        timed_out = (self.truncated & ~self.terminated)[np.cumsum(lengths) - 1]
+        return timed_out & (lengths < (np.median(lengths[timed_out]) if timed_out.any() else 0) / 2)
+
+    @property
+    def mean_score(self) -> float | None:
+        """The score of the data's own mean return, where that means something."""
+        comparable = self.has_rewards and self.comparable_returns and self.has_whole_episodes
+        return self.task.score(float(self.episode_returns.mean())) if self.task and comparable else None
+
+    @property
     def has_target(self) -> np.ndarray:
         """The rows that a value function can learn from: they end the task or have a next observation."""
         return self.has_next_observation | self.terminated
@@ -106,7 +165,29 @@ class Dataset:
                 f"{self.origin.name} has {ours}, but {task.env_id} has {theirs}. "
                 "Name the environment that the data came from."
             )
-        return replace(self, task=task)
+        if self.observation_layout and task.observation_layout not in (None, self.observation_layout):
+            raise InputError(
+                f"{self.origin.name} has the observation keys {self.observation_layout}, but {task.env_id} "
+                f"has {task.observation_layout}. Name the environment that the data came from."
+            )
+        fitted = replace(
+            self, task=task, observation_layout=self.observation_layout or task.observation_layout
+        )
+        if self.task in (None, task):
+            return fitted
+        return fitted.with_notes(
+            f"The data's own task ({self.task.label}) is replaced by another ({task.label}). Leave out --env "
+            "to keep its own."
+        )
+
+    def with_notes(self, *notes: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def with_closed_episodes(self) -> "Dataset":
+        """Mark as truncated each episode whose last rows were cut off."""
+        truncated, last = self.truncated.copy(), np.cumsum(self.episode_lengths) - 1
+        truncated[last] |= ~self.terminated[last]
+        return replace(self, truncated=truncated)
 
     def with_bounds(self, bounds: Bounds) -> "Dataset":
         task = self.task and replace(self.task, action_bounds=bounds)
@@ -114,6 +195,7 @@ class Dataset:
 
     def to_d4rl(self) -> dict[str, np.ndarray]:
         """Copies of the five arrays that single-file scripts expect, less the rows that have no target."""
+        self.require_rewards("to_d4rl")
         keep = self.has_target
         return {
             "observations": self.observations[keep],
@@ -122,6 +204,13 @@ class Dataset:
             "rewards": self.rewards[keep],
             "terminals": self.terminated[keep],
         }
+
+    def require_rewards(self, user: str) -> None:
+        if not self.has_rewards:
+            raise InputError(
+                f"{user} needs rewards, and {self.origin.name} has only observations and actions. Use bc, or "
+                "name a log's reward column with --column rewards=NAME."
+            )
 
     def _columns(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self) if field.type is np.ndarray}

@@ -1,11 +1,45 @@
 """Checks on a dataset's columns. Each message names the source, the field and the first bad row."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from offbench.errors import InputError
+from offbench.tasks.layout import Layout, leaves
+
+MAX_CHOICES = 10_000
+
+
+class RowError(InputError):
+    def __init__(self, fault: str, row: int, remedy: str) -> None:
+        super().__init__(f"{fault} at row {row}. {remedy}")
+        self.fault, self.row, self.remedy = fault, row, remedy
+
+    def on_line(self, line: int) -> InputError:
+        return InputError(f"{self.fault} on line {line}. {self.remedy}")
+
+
+def as_observations(values: Any, field: str, source: str) -> tuple[np.ndarray, Layout | None]:
+    """A matrix, or a mapping of them side by side with its layout."""
+    if not isinstance(values, Mapping):
+        return as_matrix(values, field, source), None
+    parts = {key: as_matrix(part, f"{field}/{key}", source) for key, part in leaves(values)}
+    if len({len(part) for part in parts.values()}) != 1:
+        raise InputError(
+            f"{source}: the parts of {field} are missing or differ in length. Store one entry a row."
+        )
+    return np.hstack(list(parts.values())), tuple((key, part.shape[1]) for key, part in parts.items())
+
+
+def check_choices(actions: np.ndarray, source: str) -> None:
+    if actions.shape[1] != 1:
+        raise InputError(f"{source}: discrete actions has {actions.shape[1]} columns. Store one index a row.")
+    index = actions[:, 0]
+    remedy = "Check the environment, or give --continuous."
+    fault = f"actions is not a whole number within ±{MAX_CHOICES:,}, as discrete actions are,"
+    check_rows((index == index.round()) & (abs(index) <= MAX_CHOICES), fault, source, remedy)
 
 
 def as_matrix(values: ArrayLike, field: str, source: str) -> np.ndarray:
@@ -18,7 +52,7 @@ def as_matrix(values: ArrayLike, field: str, source: str) -> np.ndarray:
             f"{source}: {field} has shape {array.shape}, but offbench needs one flat vector a row. "
             "Images are not supported: encode them as vectors first."
         )
-    _check_rows(np.isfinite(array).all(1), f"{field} is NaN, infinite or too large for float32", source)
+    check_rows(np.isfinite(array).all(1), f"{field} is empty, NaN, infinite or too large for float32", source)
     return array
 
 
@@ -32,7 +66,7 @@ def as_vector(values: ArrayLike, field: str, source: str) -> np.ndarray:
 
 def as_flags(values: ArrayLike, field: str, source: str) -> np.ndarray:
     array = as_vector(values, field, source)
-    _check_rows((array == 0) | (array == 1), f"{field} is neither 0 nor 1", source)
+    check_rows((array == 0) | (array == 1), f"{field} is neither 0 nor 1", source)
     return array == 1
 
 
@@ -55,13 +89,18 @@ def check_lengths(columns: Mapping[str, np.ndarray], source: str) -> None:
 
 
 def _as_float32(values: ArrayLike, field: str, source: str) -> np.ndarray:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(
+            f"{source}: the rows of {field} differ in width. Store the same columns in each."
+        ) from None
     if array.dtype.kind not in "biuf":
         raise InputError(f"{source}: {field} holds {array.dtype} values. Store numbers.")
     with np.errstate(over="ignore"):  # Overflow gives infinity, which is then reported by row.
         return array.astype(np.float32, order="C", copy=False)
 
 
-def _check_rows(good: np.ndarray, fault: str, source: str) -> None:
+def check_rows(good: np.ndarray, fault: str, source: str, remedy: str = "Repair or remove that row.") -> None:
     if not good.all():
-        raise InputError(f"{source}: {fault} at row {int(good.argmin())}. Repair or remove that row.")
+        raise RowError(f"{source}: {fault}", int(good.argmin()), remedy)

@@ -1,5 +1,6 @@
 """The episodes of highest undiscounted return; by transition, the rows of highest reward."""
 
+import logging
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,8 @@ import numpy as np
 from offbench.distillation.request import Request
 from offbench.errors import InputError
 from offbench.settings import share_of
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,10 @@ class Settings:
 
 def select(request: Request, settings: Settings) -> np.ndarray:
     dataset, budget = request.dataset, request.budget
+    dataset.require_rewards("best")
     scores = dataset.episode_returns if request.unit == "episode" else dataset.rewards
+    if request.unit == "episode" and (dataset.is_stub & (scores < 0) & (scores > np.median(scores))).any():
+        log.warning("An episode that was cut off early ranks high, since it had less time to lose reward.")
     if settings.ratio_of == "rows":
         return request.keep_highest(scores)
     if budget.ratio is None or request.unit != "episode":

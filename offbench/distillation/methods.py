@@ -48,7 +48,7 @@ def make_subset(method: Method, request: Request, settings: Any, seed: int, teac
     parent = request.dataset
     subset = parent.select(method.select(request, settings))
     if request.unit == "episode":
-        subset = _close_cut_episodes(subset)
+        subset = subset.with_closed_episodes()
     returns = parent.episode_returns
     selection = Selection(
         method=method.name,
@@ -62,10 +62,3 @@ def make_subset(method: Method, request: Request, settings: Any, seed: int, teac
         teacher=teacher,
     )
     return replace(subset, origin=replace(parent.origin, selections=(*parent.origin.selections, selection)))
-
-
-def _close_cut_episodes(subset: Dataset) -> Dataset:
-    truncated = subset.truncated.copy()
-    last = np.cumsum(subset.episode_lengths) - 1
-    truncated[last] |= ~subset.terminated[last]
-    return replace(subset, truncated=truncated)

@@ -19,6 +19,9 @@ def select(request: Request, settings: Settings) -> np.ndarray:
     low, high = dataset.action_bounds.arrays()
     gap = request.teacher_actions - dataset.actions.clip(low, high)
     distance = np.linalg.norm(gap / np.where(high > low, high - low, 1), axis=1)
+    if dataset.discrete:
+        # Choices only agree or differ. A slight jitter breaks the many ties at random.
+        distance = (distance > 0) + 1e-9 * request.rng.random(len(dataset))
     if request.unit == "episode":
         distance = episode_sums(distance, dataset.episode) / dataset.episode_lengths
     return request.keep_highest(-distance)

@@ -25,6 +25,13 @@ class DeterministicActor(Network):
         return self.mlp(obs).squeeze(MEMBER).tanh()
 
 
+class CategoricalActor(DeterministicActor):
+    """For discrete actions. Calling it gives each choice's log probability."""
+
+    def forward(self, obs: Tensor) -> Tensor:
+        return self.mlp(obs).squeeze(MEMBER).log_softmax(-1)
+
+
 class GaussianActor(DeterministicActor):
     """A normal around a tanh mean, with one deviation for all states."""
 

@@ -53,13 +53,17 @@ class ReplayBuffer:
         low, high = (
             tuple(np.broadcast_to(np.array(limit, float), action_dim).tolist()) for limit in action_bounds
         )
+        if not np.isfinite([low, high]).all() or np.greater(low, high).any():
+            raise InputError(
+                f"The action bounds cannot be {action_bounds}. Give finite ones, the lower first."
+            )
         self._bounds = Bounds(low, high)
         self.scaling = action_scaling(observation_dim, self._bounds).to(self.device)
         self._ring = Ring(1, self.capacity, packed_width(observation_dim, action_dim), self.device)
         self._episode = np.zeros(self.capacity, np.int64)
         self._has_target = np.zeros(self.capacity, bool)
         self._next_episode = 0
-        self._warn_on_overwrite = False
+        self._warn_on_overwrite, self._warn_on_clipping = False, True
         self._rng = keyed_generator(seed, "buffer")
 
     @classmethod
@@ -84,6 +88,7 @@ class ReplayBuffer:
                 f"A capacity of {capacity:,} leaves too little room for {len(dataset):,} rows. "
                 "Raise it, or distill the dataset first."
             )
+        dataset.require_rewards("A replay buffer")
         if dataset.discrete:
             raise InputError(
                 f"{dataset.origin.name} has discrete actions, and a buffer needs continuous ones."
@@ -126,6 +131,12 @@ class ReplayBuffer:
             self._column("next_obs", next_obs, count, self.observation_dim),
             self._flags("terminated", terminated, count),
         )
+        if (
+            self._warn_on_clipping
+            and (rows.action != rows.action.clamp(self.scaling.action_low, self.scaling.action_high)).any()
+        ):
+            self._warn_on_clipping = False
+            log.warning("Some actions are outside the buffer's action_bounds, and batches will clip them.")
         ends = (rows.terminated | self._flags("truncated", truncated, count)).cpu().numpy()
         first = self._next_episode
         self._store(rows.pack(), first + episode_ids(ends), np.ones(count, bool))

@@ -45,28 +45,54 @@ class Scaling(NamedTuple):
             discount=torch.where(rows.terminated, 0.0, discount),
         )
 
+    def action_error(self, raw: Tensor, logged: Tensor) -> Tensor:
+        """The mean squared difference, in the [-1, 1] scale."""
+        return (self.action(raw) - self.action(logged)).square().mean()
+
     def to(self, device: torch.device) -> "Scaling":
-        return Scaling(*(tensor.to(device) for tensor in self))
+        return type(self)(*(tensor.to(device) for tensor in self))
 
     def slot(self, slot: int) -> "Scaling":
-        return Scaling(*(tensor[slot, 0] for tensor in self))
+        return type(self)(*(tensor[slot, 0] for tensor in self))
 
     def _action_range(self) -> tuple[Tensor, Tensor]:
         return (self.action_high + self.action_low) / 2, (self.action_high - self.action_low) / 2
 
 
-def action_scaling(obs_dim: int, bounds: Bounds) -> Scaling:
+class ChoiceScaling(Scaling):
+    """For discrete actions, which an agent sees as one-hot. Both action bounds hold the list of choices."""
+
+    def action(self, raw: Tensor) -> Tensor:
+        return (raw == self.action_low).float()
+
+    def raw_action(self, scaled: Tensor) -> Tensor:
+        return self.action_low.expand_as(scaled).gather(-1, scaled.argmax(-1, keepdim=True))
+
+    def action_error(self, raw: Tensor, logged: Tensor) -> Tensor:
+        """The share of wrong choices."""
+        return (raw != logged).float().mean()
+
+
+def action_scaling(obs_dim: int, bounds: Bounds, discrete: bool = False) -> Scaling:
     """Scales actions, and leaves observations raw."""
-    low, high = torch.tensor([bounds.low, bounds.high], dtype=torch.float32)
-    return Scaling(torch.zeros(obs_dim), torch.ones(obs_dim), low.clone(), high.clone())
+    low, high = map(torch.from_numpy, bounds.arrays())
+    if discrete:
+        low = high = torch.arange(bounds.low[0], bounds.high[0] + 1)
+    return (ChoiceScaling if discrete else Scaling)(torch.zeros(obs_dim), torch.ones(obs_dim), low, high)
 
 
-def fit_scaling(observations: np.ndarray, bounds: Bounds) -> Scaling:
+def fit_scaling(
+    observations: np.ndarray, bounds: Bounds, discrete: bool = False, any_units: bool = False
+) -> Scaling:
+    """With `any_units`, the published offset shrinks where it would drown a column of very small numbers."""
     mean, std = observations.mean(0, dtype=np.float64), observations.std(0, dtype=np.float64)
-    return action_scaling(len(mean), bounds)._replace(
-        obs_mean=torch.tensor(mean).float(), obs_std=torch.tensor(std + STD_OFFSET).float()
-    )
+    scale = std + STD_OFFSET
+    if any_units:
+        only_rounding = std <= np.maximum(1e-12, 1e-7 * np.abs(mean))
+        scale = np.where(only_rounding, np.maximum(1, np.abs(mean)), np.minimum(scale, 1.1 * std))
+    raw = action_scaling(len(mean), bounds, discrete)
+    return raw._replace(obs_mean=torch.tensor(mean).float(), obs_std=torch.tensor(scale).float())
 
 
 def stack_scalings(scalings: Sequence[Scaling]) -> Scaling:
-    return Scaling(*(torch.stack(tensors).unsqueeze(1) for tensors in zip(*scalings, strict=True)))
+    return type(scalings[0])(*(torch.stack(tensors).unsqueeze(1) for tensors in zip(*scalings, strict=True)))

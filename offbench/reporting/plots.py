@@ -1,7 +1,7 @@
 """Learning curves."""
 
-import io
 import itertools
+import logging
 import math
 import textwrap
 from collections.abc import Mapping
@@ -14,7 +14,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from offbench.errors import InputError
+from offbench.files import atomic_path
 from offbench.reporting.statistics import estimate
+
+log = logging.getLogger(__name__)
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -54,16 +57,12 @@ def plot_curves(curves: pd.DataFrame) -> Figure:
     return figure
 
 
-def plot_format(path: Path) -> str:
-    if (suffix := path.suffix.lower().lstrip(".")) not in PLOT_FORMATS:
+def save_figure(figure: Figure, path: Path) -> None:
+    if (kind := path.suffix.lower().lstrip(".")) not in PLOT_FORMATS:
         raise InputError(f"Cannot tell what kind of picture {path} is. End its name in .png, .pdf or .svg.")
-    return suffix
-
-
-def render(figure: Figure, kind: str) -> bytes:
-    picture = io.BytesIO()
-    figure.savefig(picture, format=kind, dpi=150)
-    return picture.getvalue()
+    with atomic_path(path) as temporary:
+        figure.savefig(temporary, format=kind, dpi=150)
+    log.info("Saved the plot to %s", path)
 
 
 def _draw_panel(axes: Axes, panel: pd.DataFrame, value: str, styles: Mapping[str, tuple[str, str]]) -> None:

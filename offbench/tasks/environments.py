@@ -1,13 +1,15 @@
 """Gymnasium environments, by registered id only."""
 
+import math
 import warnings
 from importlib.metadata import version
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, Tuple
 
 from offbench.errors import InputError, unknown_name
+from offbench.tasks.layout import leaves
 from offbench.tasks.task import Bounds, Task
 
 
@@ -46,23 +48,31 @@ def inspect_task(env_id: str) -> Task:
     """The Task of any registered environment, read from its spaces."""
     with make_registered(env_id) as env:
         observations, actions = env.observation_space, env.action_space
-    if not isinstance(observations, Box) or len(observations.shape) != 1:
+    parts = dict(leaves(observations.spaces if isinstance(observations, Tuple) else observations))
+    if not all(isinstance(part, Box | Discrete) and len(part.shape or ()) < 2 for part in parts.values()):
         raise InputError(
-            f"{env_id} has observations of the form {observations}, and offbench needs flat vectors. "
-            "Register a version that is wrapped in FlattenObservation."
+            f"{env_id} has observations of the form {observations}, and offbench needs vectors, or a dict of "
+            "them. Images are not supported: use a version with states."
         )
-    limit = gymnasium.registry[env_id].max_episode_steps
+    widths = tuple((key, math.prod(part.shape)) for key, part in parts.items())
     if isinstance(actions, Discrete):
-        return Task(env_id, observations.shape[0], 1, discrete=True, time_limit=limit)
-    if not isinstance(actions, Box) or len(actions.shape) != 1:
+        bounds: Bounds | None = Bounds.uniform(int(actions.start), int(actions.start + actions.n - 1), 1)
+    elif isinstance(actions, Box) and len(actions.shape) == 1:
+        bounds = (
+            Bounds(tuple(map(float, actions.low)), tuple(map(float, actions.high)))
+            if actions.is_bounded()
+            else None
+        )
+    else:
         raise InputError(f"{env_id} has actions of the form {actions}. Use a flat Box or a Discrete space.")
-    bounds = Bounds(tuple(actions.low.tolist()), tuple(actions.high.tolist()))
     return Task(
         env_id,
-        observations.shape[0],
-        actions.shape[0],
-        action_bounds=bounds if actions.is_bounded() else None,
-        time_limit=limit,
+        sum(width for _, width in widths),
+        math.prod(actions.shape or ()),
+        discrete=isinstance(actions, Discrete),
+        action_bounds=bounds,
+        time_limit=gymnasium.registry[env_id].max_episode_steps,
+        observation_layout=None if "" in parts else widths,
     )
 
 

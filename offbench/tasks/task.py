@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from offbench.tasks.layout import Layout
+
 
 @dataclass(frozen=True)
 class Bounds:
-    """The limits of each dimension of a continuous action."""
+    """The limits of each dimension of an action. Those of a discrete one are its first and last choice."""
 
     low: tuple[float, ...]
     high: tuple[float, ...]
@@ -15,6 +17,11 @@ class Bounds:
     @classmethod
     def uniform(cls, low: float, high: float, dim: int) -> "Bounds":
         return cls((float(low),) * dim, (float(high),) * dim)
+
+    @property
+    def choices(self) -> int:
+        """How many discrete actions there are."""
+        return int(self.high[0] - self.low[0]) + 1
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         return np.array(self.low, np.float32), np.array(self.high, np.float32)
@@ -34,6 +41,11 @@ class Task:
     """A key of `termination.RULES`; None where the rule is unknown."""
     reference_returns: tuple[float, float] | None = None
     """The returns that score 0 and 100."""
+    observation_layout: Layout | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.env_id}, limit {self.time_limit}, reference returns {self.reference_returns}"
 
     def score(self, episode_return: float) -> float | None:
         if self.reference_returns is None:

@@ -29,4 +29,8 @@ def ant(obs: Any) -> Any:
     return ~((obs[..., 0] >= 0.2) & (obs[..., 0] <= 1.0) & (abs(obs) < math.inf).all(-1))
 
 
-RULES: dict[str, Rule] = {"never": never, "hopper": hopper, "walker2d": walker2d, "ant": ant}
+def pen(obs: Any) -> Any:
+    return ~(obs[..., 26] >= 0.075)
+
+
+RULES: dict[str, Rule] = {"never": never, "hopper": hopper, "walker2d": walker2d, "ant": ant, "pen": pen}

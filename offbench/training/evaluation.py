@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from offbench.errors import TrainingError
 from offbench.seeding import keyed_generator
 from offbench.tasks.environments import make_task_env
+from offbench.tasks.layout import flatten_observation
 from offbench.tasks.task import Task
 from offbench.training.policy import StackPolicy
 
@@ -51,11 +53,13 @@ class Evaluator:
             ]
         return {slot: [outcomes[slot, episode] for episode in range(self.episodes)] for slot in slots}
 
-    def _reset(self, slot: int, episode: int) -> np.ndarray:
+    def _reset(self, slot: int, episode: int) -> Any:
         if (slot, episode) not in self._envs:
             self._envs[slot, episode] = make_task_env(self.task)
         start = keyed_generator(self.seeds[slot], "evaluation starts", episode).integers(2**31)
-        return np.asarray(self._envs[slot, episode].reset(seed=int(start))[0])
+        return flatten_observation(
+            self._envs[slot, episode].reset(seed=int(start))[0], self.task.observation_layout
+        )
 
     def _step(
         self, place: tuple[int, int], actions: np.ndarray, observations: np.ndarray, outcome: Outcome
@@ -64,10 +68,12 @@ class Evaluator:
         if not np.isfinite(actions[place]).all():
             outcome.total_reward = math.nan
             return False
+        action = int(actions[place][0]) if self.task.discrete else actions[place]
         try:
-            observations[place], reward, terminated, truncated, info = self._envs[place].step(actions[place])
+            observation, reward, terminated, truncated, info = self._envs[place].step(action)
         except Exception as error:
             raise TrainingError(f"{self.task.env_id} raised {error!r} during evaluation.") from error
+        observations[place] = flatten_observation(observation, self.task.observation_layout)
         outcome.total_reward += float(reward)
         outcome.length += 1
         if (success := info.get("success", info.get("is_success"))) is not None:

@@ -26,7 +26,9 @@ class Job:
     notes: tuple[str, ...]
 
     def build_agent(self, seeds: tuple[int, ...]) -> Agent:
-        setup = Setup(self.dataset.observation_dim, self.dataset.action_dim, seeds, self.experiment.steps)
+        data, bounds = self.dataset, self.experiment.action_bounds
+        outputs = bounds.choices if data.discrete else data.action_dim
+        setup = Setup(data.observation_dim, outputs, seeds, self.experiment.steps, data.discrete)
         return self.agent_class(self.config, setup)
 
     def held_out(self, seed: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """From a job to the phases that train it."""
 
 from collections.abc import Callable
+from functools import partial
 
 from offbench.agents.base import Agent, TDConfig
 from offbench.dynamics.ensemble import Ensemble
@@ -19,12 +20,15 @@ from offbench.training.policy import exploring
 
 
 def fit_scalings(job: Job, seeds: tuple[int, ...]) -> Scaling:
-    bounds = job.experiment.action_bounds
+    dataset = job.dataset
+    actions = (job.experiment.action_bounds, dataset.discrete)
     if not job.config.normalize:
-        return stack_scalings([action_scaling(job.dataset.observation_dim, bounds)] * len(seeds))
+        return stack_scalings([action_scaling(dataset.observation_dim, *actions)] * len(seeds))
+    # A simulator's near-constant columns hold numerical noise, which the published offset rightly mutes.
+    fit = partial(fit_scaling, any_units=dataset.task is None)
     if not job.experiment.holdout:
-        return stack_scalings([fit_scaling(job.dataset.observations, bounds)] * len(seeds))
-    return stack_scalings([fit_scaling(job.seen(seed).observations, bounds) for seed in seeds])
+        return stack_scalings([fit(dataset.observations, *actions)] * len(seeds))
+    return stack_scalings([fit(job.seen(seed).observations, *actions) for seed in seeds])
 
 
 def plan_phases(

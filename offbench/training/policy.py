@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor
 
 from offbench.agents.base import Agent, Setup
@@ -15,8 +13,9 @@ from offbench.errors import InputError
 from offbench.nets.noise import Noise, Stream
 from offbench.nets.tensor_files import load_tensors, save_tensors
 from offbench.replay.rows import as_float_tensor
-from offbench.replay.scaling import Scaling
+from offbench.replay.scaling import ChoiceScaling, Scaling
 from offbench.settings import changed, flatten
+from offbench.tasks.layout import Layout, flatten_observation
 
 CHUNK_ROWS = 8192
 
@@ -27,6 +26,8 @@ class _Note:
     config: dict[str, Any]
     seed: int
     steps: int
+    discrete: bool
+    observation_layout: Layout | None
 
 
 def exploring(agent: Agent, scaling: Scaling) -> Callable[[Tensor, Noise], Tensor]:
@@ -37,8 +38,8 @@ def exploring(agent: Agent, scaling: Scaling) -> Callable[[Tensor, Noise], Tenso
 class StackPolicy:
     """An agent's evaluation policy: raw `[seed, row, obs]` to raw `[seed, row, action]`."""
 
-    def __init__(self, agent: Agent, scaling: Scaling) -> None:
-        self.agent, self.scaling, self.device = agent, scaling, scaling.obs_mean.device
+    def __init__(self, agent: Agent, scaling: Scaling, layout: Layout | None) -> None:
+        self.agent, self.scaling, self.layout, self.device = agent, scaling, layout, scaling.obs_mean.device
         self._stream, self._step = Stream(agent.setup.seeds, "evaluation", self.device), 0
 
     def reset(self) -> None:
@@ -58,49 +59,53 @@ class StackPolicy:
 class Policy:
     """What `load_policy` returns: call it on one raw observation, or on rows of them, for raw actions.
 
-    A tensor gives a tensor, and anything else a NumPy array. Call `reset` at the start of each episode.
+    An observation may be a dict where the data's were. A tensor gives a tensor, and anything else a NumPy
+    array; a discrete action is an integer. Call `reset` at the start of each episode.
     """
 
     def __init__(self, stacked: StackPolicy) -> None:
         self._stacked = stacked
-        self.observation_dim, self.action_dim = stacked.agent.setup.dims
 
     def reset(self) -> None:
         self._stacked.reset()
 
-    def __call__(self, observation: ArrayLike | Tensor) -> Any:
-        is_tensor = isinstance(observation, Tensor)
-        obs = as_float_tensor(
-            observation, observation.device if isinstance(observation, Tensor) else torch.device("cpu")
-        )
-        if obs.shape[-1:] != (self.observation_dim,):
+    def __call__(self, observation: Any) -> Any:
+        setup, is_tensor = self._stacked.agent.setup, isinstance(observation, Tensor)
+        flat = flatten_observation(observation, self._stacked.layout)
+        obs = torch.atleast_1d(as_float_tensor(flat, flat.device if is_tensor else torch.device("cpu")))
+        if obs.shape[-1] != setup.obs_dim:
             raise InputError(
-                f"This policy takes observations of width {self.observation_dim}, not of shape "
+                f"This policy takes observations of width {setup.obs_dim}, not of shape "
                 f"{tuple(obs.shape)}. Use it on the task that it was trained for."
             )
-        action = self._stacked(obs.reshape(1, -1, self.observation_dim)).view(
-            *obs.shape[:-1], self.action_dim
+        action = self._stacked(obs.reshape(1, -1, setup.obs_dim))
+        action = (
+            action.view(obs.shape[:-1]).long()
+            if setup.discrete
+            else action.view(*obs.shape[:-1], setup.action_dim)
         )
-        return action if is_tensor else np.asarray(action)
+        return action if is_tensor else action.numpy()[()]
 
 
 def save_policy(path: Path, name: str, policy: StackPolicy, slot: int) -> None:
     agent = policy.agent
     tensors = {key: weight[slot] for key, weight in agent.acting_weights().items()}
     tensors |= {f"scaling.{key}": tensor for key, tensor in policy.scaling.slot(slot)._asdict().items()}
-    save_tensors(
-        path, tensors, _Note(name, flatten(agent.config), agent.setup.seeds[slot], agent.setup.steps)
-    )
+    setup = agent.setup
+    note = _Note(name, flatten(agent.config), setup.seeds[slot], setup.steps, setup.discrete, policy.layout)
+    save_tensors(path, tensors, note)
 
 
 def read_policy(path: Path, find_agent: Callable[[str], type[Agent]]) -> StackPolicy:
     tensors, note = load_tensors(path, _Note)
     agent_class = find_agent(note.agent)
-    scaling = Scaling(*(tensors.pop(f"scaling.{key}") for key in Scaling._fields))
-    setup = Setup(len(scaling.obs_mean), len(scaling.action_low), (note.seed,), note.steps)
+    scaling = (ChoiceScaling if note.discrete else Scaling)(
+        *(tensors.pop(f"scaling.{key}") for key in Scaling._fields)
+    )
+    setup = Setup(len(scaling.obs_mean), len(scaling.action_low), (note.seed,), note.steps, note.discrete)
     with torch.device("meta"):  # Critics and optimizers take no memory, and are never touched.
         agent = agent_class(changed(agent_class.defaults, note.config), setup)
     agent.load_state_dict(
         {key: tensors[key].unsqueeze(0) for key in agent.acting_weights()}, strict=False, assign=True
     )
-    return StackPolicy(agent, scaling)
+    return StackPolicy(agent, scaling, note.observation_layout)

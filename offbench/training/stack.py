@@ -63,7 +63,9 @@ class Stack:
         job, experiment, engine = self.job, self.experiment, self.engine
         self._save_journals()
         agent = engine.adopt(job.build_agent(self.seeds))
-        policy = StackPolicy(agent, fit_scalings(job, self.seeds).to(engine.device))
+        policy = StackPolicy(
+            agent, fit_scalings(job, self.seeds).to(engine.device), job.dataset.observation_layout
+        )
         phases = plan_phases(
             job,
             agent,
@@ -139,16 +141,11 @@ class Stack:
             log.info("; ".join([f"Step {step:,} of {self.experiment.steps:,}", *facts]))
 
     def _holdout_error(self, policy: StackPolicy, slot: int) -> float:
-        """The mean squared difference from the held-out actions, in the [-1, 1] scale."""
         dataset, held = self.job.dataset, self.job.held_out(self.seeds[slot])
         scaling = policy.scaling.slot(slot).to(torch.device("cpu"))
         policy.reset()
         actions = policy(torch.from_numpy(dataset.observations[held]).expand(len(self.seeds), -1, -1))[slot]
-        return float(
-            (scaling.action(actions) - scaling.action(torch.from_numpy(dataset.actions[held])))
-            .square()
-            .mean()
-        )
+        return float(scaling.action_error(actions, torch.from_numpy(dataset.actions[held])))
 
     def _fail_broken_weights(self, step: int, agent: nn.Module) -> None:
         by_weight = [weight.isfinite().flatten(1).all(1) for weight in agent.parameters()]

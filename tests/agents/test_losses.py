@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from offbench.replay.rows import Batch
-from tests.samples import build_agent
+from tests.samples import build_agent, make_constant
 
 BATCH = Batch(
     obs=torch.zeros(1, 2, 1),
@@ -21,13 +21,6 @@ HALF = math.atanh(0.5)
 
 class ZeroNoise:
     normal_like = staticmethod(torch.zeros_like)
-
-
-def make_constant(network, *outputs):
-    """Member i outputs `outputs[i]`."""
-    last = network.mlp.layers[-1]
-    last.weight.data.zero_()
-    last.bias.data.copy_(torch.tensor(outputs).view_as(last.bias))
 
 
 def constant_agent(name, actor, **changes):

@@ -1,64 +1,38 @@
 import csv
-import hashlib
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 
 import offbench
 from offbench import InputError
-from offbench.catalog import d4rl
-from tests.samples import write_hdf5
-
-NAME, FILE = "hopper-medium-replay-v2", "hopper_medium_replay-v2.hdf5"
-ARRAYS = {
-    "observations": np.zeros((4, 11)),
-    "actions": np.zeros((4, 3)),
-    "rewards": np.ones(4),
-    "terminals": [0, 0, 0, 1],
-    "timeouts": np.zeros(4),
-}
+from offbench.catalog.d4rl.checksums import SHA256
+from offbench.catalog.d4rl.loading import ENTRIES, cached_path
+from offbench.data.summary import summarize
+from tests.samples import write_hdf5, zeros
 
 
-@pytest.fixture
-def hosted(tmp_path, monkeypatch):
-    file = write_hdf5(tmp_path / "host/gym_mujoco_v2" / FILE, ARRAYS)
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "host")
-    ) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("OFFBENCH_D4RL_URL", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setitem(d4rl.SHA256, NAME, hashlib.sha256(file.read_bytes()).hexdigest())
-        yield file
-        server.shutdown()
+def load(name, rows=4, **changes):
+    task = ENTRIES[name].task
+    arrays = zeros(task.observation_dim, task.action_dim, rows) | changes
+    write_hdf5(cached_path(name), {key: array for key, array in arrays.items() if array is not None})
+    return offbench.load_dataset(name)
 
 
-def test_a_download_is_checked_and_then_cached(hosted):
-    data = offbench.load_dataset(NAME)
-    assert (data.origin.name, data.task.env_id, data.notes) == (NAME, "Hopper-v4", ())
-    hosted.unlink()
-    assert offbench.load_dataset(NAME).fingerprint == data.fingerprint
+def test_paths_and_references_are_the_published_ones(public_data):
+    with (public_data / "scores/d4rl_reference_scores.csv").open() as file:
+        published = {
+            line["dataset"]: (line["url_file"], (float(line["ref_min"]), float(line["ref_max"])))
+            for line in csv.DictReader(file)
+        }
+    assert {name: (entry.path, entry.task.reference_returns) for name, entry in ENTRIES.items()} == published
 
 
-def test_a_download_with_the_wrong_checksum_leaves_nothing(hosted, tmp_path):
-    hosted.write_text("<html>")
-    with pytest.raises(InputError, match="published checksum"):
-        offbench.load_dataset(NAME)
-    assert list((tmp_path / "d4rl").iterdir()) == []
-
-
-def test_a_failed_download_says_where_to_put_the_file(hosted):
-    hosted.unlink()
-    with pytest.raises(InputError, match=f"http://127.0.0.1.*404.*save it as .*d4rl/{FILE}"):
-        offbench.load_dataset(NAME)
-
-
-def test_a_cached_file_that_is_not_the_original_is_used_with_a_warning(tmp_path):
-    write_hdf5(tmp_path / "d4rl" / FILE, ARRAYS)
-    assert "published checksum" in offbench.load_dataset(NAME).notes[0]
+def test_every_name_loads_with_its_task():
+    assert len(ENTRIES) == 148
+    assert set(SHA256) <= {cached_path(name).name for name in ENTRIES}
+    for name, entry in ENTRIES.items():
+        data = load(name)
+        assert (data.origin.name, data.task) == (name, entry.task)
 
 
 def test_names_are_exact():
@@ -66,13 +40,49 @@ def test_names_are_exact():
         offbench.load_dataset("hopper-medum-v2")
 
 
-def test_paths_and_references_are_the_published_ones(public_data):
-    with (public_data / "scores/d4rl_reference_scores.csv").open() as file:
-        published = {line["dataset"]: line for line in csv.DictReader(file)}
-    assert len(d4rl.TASKS) == 18
-    for name, task in d4rl.TASKS.items():
-        assert task.reference_returns == (
-            float(published[name]["ref_min"]),
-            float(published[name]["ref_max"]),
-        )
-        assert published[name]["url_file"] == f"gym_mujoco_v2/{d4rl.cached_path(name).name}"
+def test_antmaze_runs_of_terminals_and_unflagged_resets():
+    observations = np.zeros((8, 29))
+    observations[:, 0] = [7, 7.4, 7.8, 8.1, 8.2, 0, 0.3, 0.5]
+    flags = np.array([0, 0, 1, 1, 1, 0, 0, 0.0])
+    data = load(
+        "antmaze-umaze-v0",
+        8,
+        observations=observations,
+        rewards=flags - 1,
+        terminals=flags,
+        timeouts=np.zeros(8),
+    )
+    assert data.episode_lengths.tolist() == [5, 3]
+    assert data.has_next_observation.tolist() == [1, 1, 1, 1, 0, 1, 1, 0]
+    assert data.terminated.sum() == 3
+    assert data.mean_score is None
+
+
+def test_kitchen_has_an_infos_array_and_no_timeouts_to_infer():
+    data = load(
+        "kitchen-mixed-v0",
+        600,
+        timeouts=None,
+        infos=np.zeros(600, int),
+        terminals=np.arange(600) % 300 == 299,
+    )
+    assert (data.episode_lengths.tolist(), data.terminated.sum()) == ([300, 300], 2)
+    assert not any("--time-limit" in note for note in data.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "warning", "scored"),
+    [
+        ("maze2d-umaze-v1", "segments", False),
+        ("kitchen-partial-v0", "number of tasks done so far", False),
+        ("door-human-v1", "outlast the time limit", False),
+        ("hopper-medium-expert-v0", "medium-replay ones", True),
+        ("hopper-expert-v1", "too low", True),
+        ("walker2d-medium-v0", "only with v0", True),
+    ],
+)
+def test_quirks_are_warned_of_and_survive_distilling(name, warning, scored):
+    offbench.save_dataset(offbench.distill(load(name), "best", ratio=1), "subset.hdf5")
+    facts = summarize(offbench.load_dataset("subset.hdf5"))
+    assert any(warning in each for each in facts["warnings"])
+    assert (facts["score_mean"] is not None) == scored

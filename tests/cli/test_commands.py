@@ -51,7 +51,17 @@ def test_info(cli):
         "return_mean": 6,
         "return_std": 0,
     }
-    assert facts.items() >= (expected | {"observation_dim": 2, "action_dim": 1, "warnings": []}).items()
+    assert (
+        facts.items()
+        >= (
+            expected
+            | {
+                "observation_dim": 2,
+                "action_dim": 1,
+                "warnings": ["Observation columns that are constant: 0."],
+            }
+        ).items()
+    )
     assert facts["fingerprint"] in cli("info bare.hdf5").stdout
 
 
@@ -86,8 +96,11 @@ def test_settings_come_from_a_file_and_then_from_set(cli):
     [
         ("info hoper-medium-v2", "Did you mean 'hopper-medium-v2'"),
         ("info missing.hdf5", "no file missing.hdf5"),
-        ("info D4RL/pen/human-v2", "D4RL/pen/human-v2"),
+        ("train mopo data.hdf5 --set dynamics.hidden=999999,999999", "GB"),
+        ("info data.hdf5 --column rewards=r", "--column is for CSV"),
+        ("convert data.hdf5 --to minari -o bare.hdf5", "already exists"),
         ("info page.hdf5", "not an HDF5 file"),
+        ("info ~nobody-at-all/a.h5", "no file"),
         ("info .", "is a folder"),
         ("info data.hdf5 --env Pendulum-v9", "Did you mean 'Pendulum-v1'"),
         ("distill data.hdf5 --method best --ratio 0 -o new.hdf5", "ratio cannot be 0"),

@@ -29,7 +29,7 @@ def test_without_next_observations_no_row_points_into_the_next_episode():
     assert data.episode_returns.tolist() == [7, 1, 9]
     assert_array_equal(data.next_observations[:, 0], data.observations[:, 0])
     assert data.to_d4rl()["rewards"].tolist() == [0, 0, 7, 0, 0, 0, 9]
-    assert "1 rows end a timed-out episode" in summarize(data)["warnings"][0]
+    assert "have no next observation: 1." in summarize(data)["warnings"][0]
 
 
 def test_returns_include_the_terminal_reward():
@@ -114,8 +114,8 @@ def test_arrays_are_read_only_float32():
 @pytest.mark.parametrize(
     ("field", "value", "message"),
     [
-        ("rewards", [1, np.nan, np.nan], "rewards is NaN.* at row 1"),
-        ("actions", [0, 0, np.inf], "actions is NaN, infinite.* at row 2"),
+        ("rewards", [1, np.nan, np.nan], "rewards is empty, NaN.* at row 1"),
+        ("actions", [0, 0, np.inf], "actions is empty, NaN, infinite.* at row 2"),
         ("observations", [[1e300, 0]] * 3, "observations .*too large for float32 at row 0"),
         ("terminals", [0, 2, 0], "terminals is neither 0 nor 1 at row 1"),
         ("rewards", [1, 1], "rewards has 2 rows and observations has 3, so row 2"),

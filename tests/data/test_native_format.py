@@ -71,3 +71,10 @@ def test_a_newer_format_is_refused_by_name():
         file["metadata/offbench_format"][()] = 2
     with pytest.raises(InputError, match=r"format 2.*Upgrade"):
         offbench.load_dataset("new.hdf5")
+
+
+def test_replacing_a_stored_task_is_announced(caplog):
+    offbench.save_dataset(pendulum(), "copy.hdf5")
+    assert offbench.load_dataset("copy.hdf5", "local/pendulum-mixed-v0").notes == ()
+    offbench.load_dataset("copy.hdf5", "Pendulum-v1")
+    assert "is replaced by another" in caplog.text

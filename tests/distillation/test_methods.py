@@ -3,6 +3,7 @@ import pytest
 
 import offbench
 from offbench import InputError, distill
+from offbench.api import teachers
 from offbench.data.assembly import assemble
 from tests.samples import dataset, independent_rows, numbered, pendulum
 
@@ -101,3 +102,17 @@ def test_a_subset_of_a_subset_keeps_its_whole_lineage():
 def test_broken_episodes_are_not_ranked():
     with pytest.raises(InputError, match="--unit episode"):
         distill(distill(pendulum(), "random", ratio=0.5), "best", ratio=0.5)
+
+
+def test_a_stub_with_negative_rewards_is_warned_of_and_teaches_nothing(caplog, monkeypatch):
+    data = dataset([[-2] * 20] * 9 + [[-1] * 20, [-9]])
+    assert distill(data, "best", size=1).episode.tolist() == [10]
+    assert "cut off early" in caplog.text
+    taught = []
+    monkeypatch.setattr(
+        teachers,
+        "train",
+        lambda agent, rows, **options: taught.append(rows) or offbench.train(agent, rows, **options),
+    )
+    distill(data, "policy", size=1)
+    assert set(taught[0].episode) == {9}

@@ -110,3 +110,11 @@ def test_misshapen_or_broken_rows_are_refused():
     with pytest.raises(InputError, match="reward holds NaN"):
         buffer.add([0, 0, 0], [0], np.nan, [0, 0, 0], False)
     assert len(buffer) == 0
+
+
+def test_actions_are_never_mangled_in_silence(caplog):
+    ReplayBuffer(1, 1, 9).add([0], [1.7], 0, [0], False)
+    assert "clip" in caplog.text
+    for bounds in ((-np.inf, np.inf), (1, -1)):
+        with pytest.raises(InputError, match="action bounds"):
+            ReplayBuffer(1, 1, 9, action_bounds=bounds)

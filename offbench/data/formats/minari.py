@@ -1,95 +1,104 @@
-"""Minari's HDF5 layout: one group an episode, with T+1 observations beside T actions."""
+"""Minari's HDF5, Arrow and Parquet layouts: T+1 observations beside T actions, one episode at a time."""
 
-import json
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import h5py
-import msgspec
 import numpy as np
 
-from offbench.data.assembly import assemble
+from offbench.data.assembly import assemble, with_action_kind
 from offbench.data.dataset import Dataset
-from offbench.data.formats.hdf5 import read_arrays
-from offbench.data.validation import as_flags, as_matrix, as_vector
+from offbench.data.formats import arrow
+from offbench.data.formats.hdf5 import check_declared_size, find_array, find_arrays, read
+from offbench.data.formats.minari_metadata import Metadata, read_metadata
+from offbench.data.limits import check_size
+from offbench.data.options import ReadOptions
+from offbench.data.stitching import rows_of, stitch
+from offbench.data.validation import as_flags
 from offbench.errors import InputError
-from offbench.tasks.task import Bounds
+from offbench.tasks.layout import leaves, natural_order
 
 DATA_FILE = "main_data.hdf5"
+STEP_FIELDS = ("actions", "rewards", "terminations", "truncations")
 
-
-@dataclass(frozen=True)
-class _Metadata:
-    dataset_id: str | None = None
-    total_steps: int | None = None
-    action_space: str = "{}"
-
-
-@dataclass(frozen=True)
-class _Space:
-    type: str | None = None
-    low: tuple[float, ...] | float = ()
-    high: tuple[float, ...] | float = ()
+Episodes = Iterable[tuple[str, dict[str, Any]]]
 
 
 def is_minari(file: h5py.File) -> bool:
     return "episode_0" in file
 
 
-def read_minari(file: h5py.File, name: str) -> Dataset:
-    metadata, actions = _read_metadata(Path(file.filename).with_name("metadata.json"))
-    keys = sorted((key for key in file if re.fullmatch(r"episode_\d+", key)), key=lambda key: int(key[8:]))
-    episodes = [_read_episode(file[key], f"{file.filename}, {key}") for key in keys]
-    if len({(episode["observations"].shape[1], episode["actions"].shape[1]) for episode in episodes}) > 1:
-        raise InputError(f"{file.filename}: its episodes differ in width. Keep one environment to a dataset.")
-    arrays = {key: np.concatenate([episode.pop(key) for episode in episodes]) for key in list(episodes[0])}
+def read_minari_hdf5(file: h5py.File, name: str, options: ReadOptions) -> Dataset:
+    metadata = read_metadata(Path(file.filename).parent)
+    keys = sorted((key for key in file if re.fullmatch(r"episode_[0-9]+", key)), key=natural_order)
+    nodes = {
+        key: {"observations": find_arrays(file[key], "observations")}
+        | {field: find_array(file[key], field) for field in STEP_FIELDS}
+        for key in keys
+    }
+    check_declared_size(nodes.values(), file.filename)
+    if metadata.action_space.type is None:  # Minari 0.4 has no metadata.json.
+        actions = nodes[keys[0]]["actions"]
+        options = with_action_kind(actions.dtype, actions.shape, options)
+    return _assemble(
+        ((key, read(each)) for key, each in nodes.items()), metadata, name, options, file.filename
+    )
+
+
+def read_minari_arrow(folder: Path, name: str, options: ReadOptions) -> Dataset:
+    metadata = read_metadata(folder)
+    numbered = sorted((path for path in folder.iterdir() if path.name.isdecimal()), key=natural_order)
+    parts = {
+        path.name: sorted(path.glob(f"*.{metadata.data_format}"), key=natural_order) for path in numbered
+    }
+    check_size(sum(arrow.declared_values(file) for files in parts.values() for file in files), folder)
+
+    def episodes() -> Iterator[tuple[str, dict[str, Any]]]:
+        for number, files in parts.items():
+            columns = arrow.read_columns(files, ("observations", *STEP_FIELDS), f"{folder}, episode {number}")
+            # Every column has T+1 rows here. The last action, reward and flags are padding.
+            yield f"episode {number}", columns | {field: columns[field][:-1] for field in STEP_FIELDS}
+
+    return _assemble(episodes(), metadata, name, options, str(folder))
+
+
+def _assemble(
+    episodes: Episodes, metadata: Metadata, name: str, options: ReadOptions, source: str
+) -> Dataset:
+    arrays = stitch((_transitions(fields, f"{source}, {label}") for label, fields in episodes), source)
+    if options.discrete is None:
+        options = replace(options, discrete=metadata.action_space.type == "Discrete")
     dataset = assemble(
-        arrays, metadata.dataset_id or name, source=file.filename, discrete=actions.type == "Discrete"
+        arrays, metadata.dataset_id or name, replace(options, terminals_end_episodes=False), source
     )
     if metadata.total_steps not in (None, len(dataset)):
         raise InputError(
-            f"{file.filename} has {len(dataset):,} steps, but metadata.json declares "
-            f"{metadata.total_steps:,}. Download the dataset again."
+            f"{source} has {len(dataset):,} steps, but metadata.json declares {metadata.total_steps:,}. "
+            "Download the dataset again."
         )
-    limits = np.array([np.ravel(actions.low), np.ravel(actions.high)])
-    if limits.shape == (2, dataset.action_dim) and np.isfinite(limits).all():
-        return replace(dataset, declared_bounds=Bounds(*map(tuple, limits.tolist())))
-    return dataset
+    return replace(dataset, declared_bounds=metadata.action_space.bounds(dataset.action_dim))
 
 
-def _read_metadata(path: Path) -> tuple[_Metadata, _Space]:
-    if not path.exists():
-        return _Metadata(), _Space()
-    try:
-        # The standard parser, because Minari writes a bare Infinity.
-        metadata = msgspec.convert(json.loads(path.read_bytes()), _Metadata)
-        return metadata, msgspec.convert(json.loads(metadata.action_space), _Space)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is damaged: {error}. Download the dataset again.") from None
-
-
-def _read_episode(group: h5py.Group, source: str) -> dict[str, np.ndarray]:
-    raw = read_arrays(group, "observations", "actions", "rewards", "terminations", "truncations")
-    states = as_matrix(raw.pop("observations"), "observations", source)
-    for field, column in raw.items():
-        if len(column) != len(states) - 1:
-            raise InputError(
-                f"{source}: {field} has {len(column)} rows beside {len(states)} observations, where Minari "
-                "stores one fewer. Download or write the dataset again."
-            )
-    terminals = as_flags(raw["terminations"], "terminations", source)
-    timeouts = as_flags(raw["truncations"], "truncations", source)
-    timeouts[-1:] |= ~terminals[-1:]
-    if (early := np.flatnonzero((terminals | timeouts)[:-1])).size:
-        raise InputError(
-            f"{source}: row {early[0]} ends the episode, but more rows follow. Store one episode a group."
-        )
+def _transitions(fields: dict[str, Any], source: str) -> dict[str, Any]:
+    states = fields["observations"]
+    for _, part in leaves(states):
+        for field in STEP_FIELDS:
+            if len(fields[field]) != len(part) - 1:
+                raise InputError(
+                    f"{source}: {field} has {len(fields[field])} rows beside {len(part)} observations, where "
+                    "Minari stores one fewer. Download or write the dataset again."
+                )
+    terminals = as_flags(fields["terminations"], "terminations", source)
+    last = np.arange(len(terminals))[::-1] == 0
     return {
-        "observations": states[:-1],
-        "next_observations": states[1:],
-        "actions": as_matrix(raw["actions"], "actions", source),
-        "rewards": as_vector(raw["rewards"], "rewards", source),
+        "observations": rows_of(states, slice(-1)),
+        "next_observations": rows_of(states, slice(1, None)),
+        "actions": fields["actions"],
+        "rewards": fields["rewards"],
         "terminals": terminals,
-        "timeouts": timeouts,
+        "timeouts": last & as_flags(fields["truncations"], "truncations", source),
+        "episode_ends": last,
     }

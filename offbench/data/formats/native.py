@@ -8,12 +8,15 @@ import h5py
 import msgspec
 import numpy as np
 
+from offbench.data.assembly import assemble
 from offbench.data.dataset import Dataset
-from offbench.data.formats.hdf5 import read_array
+from offbench.data.formats.hdf5 import check_declared_size, find_array, read, read_scalar
+from offbench.data.options import ReadOptions
 from offbench.data.validation import as_flags, as_matrix, as_vector, check_lengths
 from offbench.errors import InputError
 from offbench.files import atomic_path
 from offbench.origin import Origin
+from offbench.tasks.layout import Layout
 from offbench.tasks.task import Bounds, Task
 
 FORMAT_VERSION = 1
@@ -41,6 +44,9 @@ class _Metadata:
     origin: Origin
     task: Task | None
     discrete: bool
+    has_rewards: bool
+    comparable_returns: bool
+    observation_layout: Layout | None
     declared_bounds: Bounds | None
     notes: tuple[str, ...]
     fingerprint: str
@@ -55,7 +61,7 @@ def d4rl_timeouts(dataset: Dataset) -> np.ndarray:
 
 def reading_advice(dataset: Dataset) -> str | None:
     """A warning where tools that drop timeout rows would lose more than each episode's last."""
-    if dataset.has_whole_episodes:
+    if dataset.has_whole_episodes or not dataset.has_rewards:
         return None
     return (
         f"d4rl.qlearning_dataset would drop {d4rl_timeouts(dataset).sum():,} of these {len(dataset):,} rows, "
@@ -70,6 +76,8 @@ def write_native(dataset: Dataset, path: Path) -> None:
     arrays["timeouts"] = d4rl_timeouts(dataset)
     if dataset.discrete:
         arrays["actions"] = dataset.actions.astype(np.int64)
+    if not dataset.has_rewards:
+        del arrays["rewards"]
     with atomic_path(path) as temporary, h5py.File(temporary, "w") as file:
         for key, array in arrays.items():
             # The checksum turns a flipped bit into an error, where it would be a wrong number.
@@ -83,40 +91,48 @@ def is_native(file: h5py.File) -> bool:
     return VERSION_KEY in file
 
 
-def read_native(file: h5py.File, name: str) -> Dataset:
-    source = file.filename
-    metadata = _read_metadata(file)
+def read_native(file: h5py.File, name: str, options: ReadOptions) -> Dataset:
+    source, metadata = file.filename, _read_metadata(file)
+    stored = {field: each for field, each in VALUES.items() if field != "rewards" or metadata.has_rewards}
+    keys = [key for key, _ in stored.values()] + ["timeouts"] + [f"infos/{field}" for field in INDICES]
+    nodes = {key: find_array(file, key) for key in keys}
+    check_declared_size(nodes.values(), source)
     columns: dict[str, Any] = {
-        field: convert(read_array(file, key), key, source) for field, (key, convert) in VALUES.items()
+        field: convert(read(nodes[key]), key, source) for field, (key, convert) in stored.items()
     }
-    columns |= {field: read_array(file, f"infos/{field}", np.int64).ravel() for field in INDICES}
+    columns |= {field: read(nodes[f"infos/{field}"], np.int64).ravel() for field in INDICES}
+    columns.setdefault("rewards", np.zeros(len(columns["observations"]), np.float32))
     check_lengths(columns, source)
-    dataset = Dataset(
-        **columns,
-        origin=metadata.origin,
-        discrete=metadata.discrete,
-        declared_bounds=metadata.declared_bounds,
-        notes=metadata.notes,
-    )
-    if metadata.task is not None:
-        dataset = dataset.with_task(metadata.task)
-    if dataset.fingerprint == metadata.fingerprint:
-        return dataset
-    note = f"{name} was edited after offbench wrote it, so it no longer counts as {metadata.origin.label}."
-    return replace(dataset, origin=Origin(name), notes=(*dataset.notes, note))
+    facts = {key: value for key, value in vars(metadata).items() if key not in ("task", "fingerprint")}
+    dataset = Dataset(**columns, **facts)
+    if dataset.fingerprint != metadata.fingerprint or not np.array_equal(
+        read(nodes["timeouts"]), d4rl_timeouts(dataset)
+    ):
+        # What is under infos/ may now be stale, so the file counts as a plain D4RL one.
+        note = (
+            f"{name} was edited after offbench wrote it, so it no longer counts as {metadata.origin.label}."
+        )
+        dataset = _as_edited(dataset, read(nodes["timeouts"]), name, source).with_notes(note)
+    return dataset.with_task(metadata.task) if metadata.task else dataset
+
+
+def _as_edited(dataset: Dataset, timeouts: np.ndarray, name: str, source: str) -> Dataset:
+    arrays = {"observations": dataset.observations, "actions": dataset.actions, "timeouts": timeouts}
+    arrays |= {"terminals": dataset.terminated, "next_observations": dataset.next_observations.copy()}
+    if dataset.has_rewards:
+        arrays["rewards"] = dataset.rewards
+    plain = assemble(arrays, name, ReadOptions(discrete=dataset.discrete), source)
+    return replace(plain, has_next_observation=dataset.has_next_observation)
 
 
 def _read_metadata(file: h5py.File) -> _Metadata:
-    version = file[VERSION_KEY][()]
-    if not np.array_equal(version, FORMAT_VERSION):
+    if (version := read_scalar(file, VERSION_KEY)) != FORMAT_VERSION:
         raise InputError(
             f"{file.filename} has dataset format {version}, and this offbench reads format "
             f"{FORMAT_VERSION}. Upgrade offbench."
         )
-    try:
-        stored = {
-            field: msgspec.json.decode(file["metadata"][field][()]) for field in _Metadata.__annotations__
-        }
-        return msgspec.convert(stored, _Metadata)
-    except (msgspec.MsgspecError, TypeError) as error:
-        raise InputError(f"{file.filename}: its metadata is damaged ({error}). Write it again.") from None
+    stored = {
+        field: msgspec.json.decode(read_scalar(file, f"metadata/{field}"))
+        for field in _Metadata.__annotations__
+    }
+    return msgspec.convert(stored, _Metadata)

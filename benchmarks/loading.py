@@ -1,0 +1,52 @@
+"""Time and peak memory of `info` and `distill`, against the number of rows."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import pandas as pd
+
+from benchmarks import workload
+
+
+def against_file_size() -> pd.DataFrame:
+    lines = []
+    for rows in (1000, 10**6, 10**7):  # The first shows what the interpreter takes.
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder) / "data.hdf5"
+            subprocess.run([sys.executable, "-m", "benchmarks.loading", file, str(rows)], check=True)
+            commands = {"info": ["info", file]} | {
+                f"distill {method}": [
+                    "distill",
+                    file,
+                    f"--method={method}",
+                    "--ratio=0.05",
+                    "-o",
+                    f"{file}.{method}",
+                ]
+                for method in ("random", "best")
+            }
+            size = {"rows": rows, "float32_mb": rows * 4 * (2 * workload.OBS + workload.ACTION + 1) / 1e6}
+            lines += [size | {"command": name} | _measure(arguments) for name, arguments in commands.items()]
+    return pd.DataFrame(lines)
+
+
+def _measure(arguments: list) -> dict[str, float]:
+    # A child's peak counts its parent's at the fork, so a small Python stands between them.
+    probe = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    began = time.perf_counter()
+    peak = subprocess.check_output(
+        [sys.executable, "-c", probe, sys.executable, "-m", "offbench", *arguments]
+    )
+    return {"seconds": time.perf_counter() - began, "peak_mb": int(peak) * 1024 / 1e6}
+
+
+if __name__ == "__main__":
+    with h5py.File(sys.argv[1], "w") as out:
+        out.update(workload.transitions(int(sys.argv[2])))

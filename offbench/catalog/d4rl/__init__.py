@@ -1,0 +1,1 @@
+"""D4RL's 148 datasets."""

@@ -1,0 +1,1 @@
+"""A user's own logs: named columns, whether from CSV, Parquet, NPZ or a DataFrame."""
