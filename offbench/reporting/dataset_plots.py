@@ -37,12 +37,13 @@ def _draw_returns(axes: Axes, dataset: Dataset) -> None:
         ylabel="episodes",
     )
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(5))
     if dataset.mean_score is not None and dataset.task and dataset.task.reference_returns:
         for reference, score, style in zip(
             dataset.task.reference_returns, (0, 100), (":", "--"), strict=True
         ):
             axes.axvline(reference, color="black", linestyle=style, linewidth=1, label=f"score {score}")
-        axes.legend()
+        axes.legend(framealpha=1)
 
 
 def _draw_states(axes: Axes, observations: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """Putting a log's rows in time order, episode by episode, and finding the gaps."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -82,7 +82,7 @@ def _ticks(column: str, values: np.ndarray, source: str) -> np.ndarray:
 
 
 def _dates(column: str, values: np.ndarray, source: str) -> pd.Series:
-    parse = partial(pd.to_datetime, pd.Series(values), utc=True, errors="coerce")
+    parse: Callable[..., pd.Series] = partial(pd.to_datetime, pd.Series(values), utc=True, errors="coerce")
     if (iso := parse(format="ISO8601")).notna().all():
         return iso
     with warnings.catch_warnings(action="ignore", category=UserWarning):
