@@ -8,6 +8,7 @@ import torch
 from benchmarks.race import Contender, race
 from benchmarks.workload import ROWS
 from offbench.engine.processor import has_bf16
+from offbench.files import cache_folder
 
 AGENT_CASES = ("td3_bc", "iql", "mopo")
 CASES = (*AGENT_CASES, "dynamics", "rollouts")
@@ -28,10 +29,11 @@ def beside_peers(case: str, seeds: int, rounds: int) -> pd.DataFrame:
         entries["offbench bf16"] = ("ours", stacked | {"precision": "bf16"})
     if case in ("td3_bc", "iql"):
         entries["d3rlpy"] = ("d3rlpy_loop", alone)
+    built = _built_kernels()
     with Contender("ours", **stacked) as first:
-        first_start = first.start_seconds
+        cold_start = first.start_seconds if _built_kernels() > built else None
     table = _race(entries, "floor", rounds)
-    table.loc["offbench", "first_start_s"] = first_start
+    table.loc["offbench", "cold_start_s"] = cold_start
     return table.reset_index().assign(case=case, seeds=seeds)
 
 
@@ -46,6 +48,10 @@ def against_rows(rounds: int) -> pd.DataFrame:
         for rows, seeds in sizes
     }
     return _race(entries, next(iter(entries)), rounds).reset_index()
+
+
+def _built_kernels() -> int:
+    return len(list((cache_folder() / "compiled").rglob("*.so")))
 
 
 def _race(entries: dict[str, tuple[str, dict]], reference: str, rounds: int) -> pd.DataFrame:

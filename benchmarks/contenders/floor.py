@@ -7,11 +7,13 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from benchmarks import workload
 from benchmarks.workload import ACTION, BATCH, HIDDEN, MEMBERS, OBS, Run
-from offbench.engine.processor import onednn_is_exact
+from offbench.engine.processor import fp32_path
 from offbench.nets.onednn import onednn_product
+from offbench.nets.products import WIDE
 
 
 class Product(NamedTuple):
@@ -56,17 +58,28 @@ def two_updates(case: str) -> list[Product]:
 
 
 @cache
+def _arena(role: str) -> Tensor:
+    return torch.randn(MEMBERS * workload.ROLLOUT_ROWS * max(HIDDEN))
+
+
+def _operand(role: str, stack: int, rows: int, columns: int, transposed: bool = False) -> Tensor:
+    """All products share three blocks of memory, so that the floor is not one of memory traffic."""
+    flat = _arena(role)[: stack * rows * columns]
+    return flat.view(stack, columns, rows).mT if transposed else flat.view(stack, rows, columns)
+
+
+@cache
 def fastest(product: Product) -> Callable[[], object]:
     stack, rows, inner, columns, transposed = product
-    left = torch.randn(stack, inner, rows).mT if transposed == "left" else torch.randn(stack, rows, inner)
-    right = (
-        torch.randn(stack, columns, inner).mT if transposed == "right" else torch.randn(stack, inner, columns)
-    )
-    forms = [
-        partial(torch.bmm, left, right, out=torch.empty(stack, rows, columns)),
-        partial(torch.bmm, right.mT, left.mT, out=torch.empty(stack, columns, rows)),
-    ]
-    if onednn_is_exact():
+    left = _operand("left", stack, rows, inner, transposed == "left")
+    right = _operand("right", stack, inner, columns, transposed == "right")
+    result = _operand("result", stack, rows, columns)
+    forms: list[Callable[[], object]] = [partial(torch.bmm, left, right, out=result)]
+    if min(rows, columns) < WIDE:
+        forms.append(partial(torch.bmm, right.mT, left.mT, out=_operand("result", stack, columns, rows)))
+    if inner == 1:
+        forms.append(partial(torch.mul, left, right, out=result))
+    if fp32_path(torch.device("cpu")) == "onednn":
         pairs = list(zip(left.split(1), right.split(1), strict=True))
         forms.append(lambda: [onednn_product(*pair) for pair in pairs])
     rounds = [[timeit.timeit(form, number=3) for form in forms] for _ in range(15)]

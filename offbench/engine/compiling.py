@@ -6,6 +6,7 @@ import os
 import types
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -22,16 +23,37 @@ def compile_ticks(stepper: Stepper, state: Sequence[Tensor], backend: str = "ind
     """Compile now, in a rehearsal, so that a failure comes before the first real step."""
     with _compiler_settings(stepper.number.device), rehearsal(state):
         stepper.ticks = [_compiled(tick, backend) for tick in stepper.ticks]
-        stepper(0, len(stepper.ticks))
 
 
 def _compiled(function: Callable[[], Outputs], backend: str) -> Callable[[], Outputs]:
-    # Dynamo files its graphs by code object, and checks hundreds of guards to choose among them. A step is
-    # static, so with a code object of its own it has one graph and needs no guard.
+    """Run `function` once under the compiler, and return a direct call of its graph.
+
+    A static step passes its graph the same tensors every time. So Dynamo's guards and bookkeeping, which cost
+    a small update several percent, are needed only this once.
+    """
+    calls = []
+
+    def recording_backend(graph: torch.fx.GraphModule, examples: list[Tensor]) -> Callable[..., Any]:
+        compiled = torch._dynamo.lookup_backend(backend)(graph, examples)
+
+        def record(*inputs: Tensor) -> Any:
+            calls.append((partial(compiled, *inputs), compiled(*inputs)))
+            return calls[-1][1]
+
+        return record
+
+    # Dynamo allows a code object only a few graphs, so each step gets a copy of its own.
     assert isinstance(function, types.FunctionType)
     own = types.FunctionType(function.__code__.replace(), function.__globals__, closure=function.__closure__)
-    options: dict[str, Any] = {"guard_filter_fn": lambda guards: [False] * len(guards)}
-    return torch.compile(own, backend=backend, fullgraph=True, dynamic=False, options=options)
+    outputs = torch.compile(own, backend=recording_backend, fullgraph=True, dynamic=False)()
+    ((call, results),) = calls
+    places = {name: list(map(id, results)).index(id(tensor)) for name, tensor in outputs.items()}
+
+    def run() -> Outputs:
+        results = call()
+        return {name: results[place] for name, place in places.items()}
+
+    return run
 
 
 @contextmanager
