@@ -15,11 +15,11 @@ for method in random best policy; do
 done
 
 # Two commands at a time. Through a pipe they print lines, where their progress bars would collide.
-for agent in mopo iql; do
+for agent in mopo td3_bc; do
     for dataset in "${datasets[@]}"; do
         echo "$agent $dataset --config results/demo/$agent.toml"
     done
-done | xargs -P 2 -L 1 offbench train --steps 4000 --eval-every 800 --seeds 0,1,2 --out $out 2>&1 | cat
+done | xargs -P 2 -L 1 offbench train --steps 3000 --eval-every 750 --seeds 0,1,2 --out $out 2>&1 | cat
 
 echo
 offbench report $out --plot $out/curves.png --overwrite
