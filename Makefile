@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format references learning bench bench-gpu clean
+.PHONY: demo test lint format references fidelity learning bench bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -38,6 +38,9 @@ format: .venv/dev-installed
 
 references: .venv/installed
 	$(BIN)/python -m offbench.catalog.pendulum
+
+fidelity: .venv/dev-installed
+	$(BIN)/python -m tests.tasks.oracle
 
 learning: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash results/learning/run.sh "$(PENDULUM)" "$(HALFCHEETAH)"

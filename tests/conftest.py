@@ -30,6 +30,8 @@ def sandbox(tmp_path, monkeypatch):
     monkeypatch.setenv("D4RL_DATASET_DIR", str(tmp_path / "d4rl"))
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
     monkeypatch.setenv("OFFBENCH_D4RL_URL", "nowhere://")
+    monkeypatch.setenv("OGBENCH_DATASET_DIR", str(tmp_path / "ogbench"))
+    monkeypatch.setenv("OFFBENCH_OGBENCH_URL", "nowhere://")
     monkeypatch.setenv("OFFBENCH_MINARI_URL", "nowhere://")
 
 

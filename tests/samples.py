@@ -64,7 +64,7 @@ def independent_rows(observations, actions, rewards, next_observations, terminal
 
 @cache
 def pendulum():
-    return builtin.play(10).with_task(builtin.TASKS[builtin.NAME])
+    return builtin.play(10).with_task(builtin.task())
 
 
 def tiny(agent, **changes):

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from offbench.catalog import minari
-from offbench.catalog.lookup import BENCHMARK_TASKS, find_dataset, find_task
+from offbench.catalog.lookup import FAMILIES, find_dataset, find_task
 from offbench.data.dataset import Dataset
 from offbench.data.formats.minari_writer import write_minari
 from offbench.data.formats.native import reading_advice, write_native
@@ -16,7 +16,8 @@ from offbench.data.summary import announce
 from offbench.errors import InputError
 from offbench.files import PathLike, as_path, check_new_file
 from offbench.settings import Count, checked
-from offbench.tasks.environments import clip_actions, make_registered, make_task_env
+from offbench.tasks.environments import make_registered, make_task_env
+from offbench.tasks.task import LEGACY
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,8 @@ def save_dataset(dataset: Dataset, path: PathLike, to: Format = "d4rl", *, trim:
 
 
 def make_env(name: str) -> gymnasium.Env:
-    """The environment that a benchmark is scored in, which clips actions; or a stock Gymnasium id."""
-    if name in BENCHMARK_TASKS:
-        return clip_actions(make_task_env(BENCHMARK_TASKS[name]))
-    return make_registered(name)
+    """The environment that a benchmark is scored in, or a stock Gymnasium id.
+
+    `legacy/` before a name gives the old gym package's environment, behind Gymnasium's interface.
+    """
+    return make_task_env(find_task(name)) if name.removeprefix(LEGACY) in FAMILIES else make_registered(name)

@@ -1,5 +1,6 @@
 """Using a finished run."""
 
+import logging
 from contextlib import closing
 from pathlib import Path
 from statistics import fmean, pstdev
@@ -11,9 +12,12 @@ from offbench.errors import InputError
 from offbench.files import PathLike, as_path
 from offbench.runs.folder import POLICY, Run, open_single_run
 from offbench.settings import Count, checked
-from offbench.tasks.environments import check_playable
+from offbench.tasks.environments import check_playable, simulator_versions
+from offbench.tasks.task import legacy_name
 from offbench.training.evaluation import Evaluator
 from offbench.training.policy import Policy, read_policy
+
+log = logging.getLogger(__name__)
 
 
 def load_policy(run: PathLike) -> Policy:
@@ -21,7 +25,9 @@ def load_policy(run: PathLike) -> Policy:
     return Policy(read_policy(policy_file(run), find_agent))
 
 
-def evaluate(run: PathLike, episodes: int | None = None, *, env: str | None = None) -> dict[str, Any]:
+def evaluate(
+    run: PathLike, episodes: int | None = None, *, env: str | None = None, legacy: bool = False
+) -> dict[str, Any]:
     """Play a run's final policy from the starts that it was evaluated on in training, and further ones.
 
     `episodes` defaults to the run's own number, and `env` to its own environment.
@@ -29,9 +35,10 @@ def evaluate(run: PathLike, episodes: int | None = None, *, env: str | None = No
     finished = _finished_run(as_path(run))
     experiment = finished.record.experiment
     episodes = checked("episodes", (experiment.eval_episodes or 10) if episodes is None else episodes, Count)
-    task = experiment.task if env is None else find_task(env)
+    task = experiment.task if env is None else find_task(legacy_name(env) if legacy else env)
     if task is None:
         raise InputError(f"{finished.path} was trained with no environment. Name one with --env.")
+    task = task.on_legacy_backend() if legacy else task
     policy = read_policy(finished.path / POLICY, find_agent)
     setup = policy.agent.setup
     outputs = task.action_bounds.choices if task.discrete and task.action_bounds else task.action_dim
@@ -40,18 +47,22 @@ def evaluate(run: PathLike, episodes: int | None = None, *, env: str | None = No
             f"The policy in {finished.path} does not fit {task.env_id}. Name the environment of its data."
         )
     check_playable(task)
+    if task.caveat:
+        log.warning("The score is approximate. %s", task.caveat)
     with closing(Evaluator(task, [finished.seed], episodes)) as evaluator:
         outcomes = evaluator.play(policy, [0])[0]
     returns = [outcome.total_reward for outcome in outcomes]
     successes = [outcome.success for outcome in outcomes if outcome.success is not None]
+    success_rate = fmean(successes) if successes else None
     return {
         "env": task.env_id,
+        "simulator": simulator_versions(task),
         "episodes": episodes,
         "return_mean": fmean(returns),
         "return_std": pstdev(returns),
         "length_mean": fmean(outcome.length for outcome in outcomes),
-        "score_mean": task.score(fmean(returns)),
-        "success_rate": fmean(successes) if successes else None,
+        "score_mean": task.score(fmean(returns), success_rate),
+        "success_rate": success_rate,
         "returns": returns,
     }
 

@@ -38,7 +38,7 @@ def consult_teacher(policy: PathLike | Teacher | None, dataset: Dataset, seed: i
     if callable(policy):
         actions = _checked_actions(policy, dataset)
         return actions, f"policy {hashlib.sha256(actions.data).hexdigest()[:10]}"
-    path = d4rl.fetch(policy) if isinstance(policy, str) and policy in d4rl.TASKS else as_path(policy)
+    path = d4rl.fetch(policy) if isinstance(policy, str) and policy in d4rl.ENTRIES else as_path(policy)
     if path.is_file() and h5py.is_hdf5(path):
         with blaming(path), open_hdf5(path) as file:
             actions = _checked_actions(read_behaviour_policy(file), dataset)

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from offbench.agents.base import Agent, TDConfig
@@ -20,7 +21,7 @@ from offbench.runs.record import DatasetRecord, Experiment
 from offbench.seeding import check_seed
 from offbench.settings import Count, Fraction, Whole, changed, check_keys, checked, flatten
 from offbench.tasks.environments import check_playable, simulator_versions
-from offbench.tasks.task import Bounds
+from offbench.tasks.task import Bounds, legacy_name
 from offbench.training.job import Job
 from offbench.training.memory import default_stack_size
 from offbench.training.parallel import train_in_parallel
@@ -33,6 +34,7 @@ def train(
     dataset: Dataset | PathLike | None = None,
     *,
     env: str | None = None,
+    legacy: bool = False,
     steps: int | None = None,
     seeds: Iterable[int] = (0,),
     eval_every: int = 5000,
@@ -82,12 +84,18 @@ def train(
     out = as_path(out)
     check_writable_folder(out)
 
-    data = load_dataset(dataset, env, **reading)
+    data = load_dataset(dataset, legacy_name(env) if env and legacy else env, **reading)
+    if legacy:
+        if data.task is None:
+            raise InputError(f"{data.origin.name} has no environment. Name an old gym one with --env.")
+        data = replace(data, task=data.task.on_legacy_backend())
     _check_kind(agent, agent_class, data)
     known_warnings = list_warnings(data)
     task = data.task
     data = _with_bounds(data, action_bounds)
-    simulator, notes = _simulator(data, eval_episodes, required=env is not None)
+    simulator, notes = _simulator(
+        data, eval_episodes, required=legacy or (env is not None and not (task and task.no_score))
+    )
     if imagination:
         imagination = imagination.sized_for(len(data), steps)
         notes += filter(None, [termination_rule(data)[1]])
@@ -190,7 +198,8 @@ def _simulator(dataset: Dataset, episodes: int, required: bool) -> tuple[dict[st
         if required:
             raise
         return None, [f"There will be no score. {error}"]
-    return simulator_versions(dataset.task), []
+    caveat = dataset.task.caveat
+    return simulator_versions(dataset.task), [f"The score will be approximate. {caveat}"] if caveat else []
 
 
 def _check_rows(job: Job, seed: int) -> None:

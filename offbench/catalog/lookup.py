@@ -1,9 +1,9 @@
 """Look-up by exact name, across the benchmark families."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from offbench.catalog import minari, pendulum
+from offbench.catalog import minari, ogbench, pendulum
 from offbench.catalog.d4rl import loading as d4rl
 from offbench.data.dataset import Dataset
 from offbench.data.options import ReadOptions
@@ -12,30 +12,28 @@ from offbench.errors import InputError, unknown_name
 from offbench.files import PathLike, as_path
 from offbench.tasks.environments import inspect_task
 from offbench.tasks.known import KNOWN_TASKS
-from offbench.tasks.task import Task
+from offbench.tasks.task import LEGACY, Task
 
-FAMILIES = {name: family for family in (pendulum, d4rl) for name in family.TASKS}
-BENCHMARK_TASKS: dict[str, Task] = {name: family.TASKS[name] for name, family in FAMILIES.items()}
+FAMILIES = {name: family for family in (pendulum, d4rl, ogbench) for name in family.ENV_IDS}
 
 
 def find_task(name: str) -> Task:
-    """The Task of a benchmark's name or a Gymnasium id."""
-    return BENCHMARK_TASKS.get(name) or KNOWN_TASKS.get(name) or inspect_task(name)
+    """The Task of a benchmark's name or a Gymnasium id, or of either kind in the old gym after `legacy/`."""
+    if name in FAMILIES:
+        return cast(Task, FAMILIES[name].task(name))
+    if (old := name.removeprefix(LEGACY)) in d4rl.ENTRIES:
+        return d4rl.task(old).on_legacy_backend()
+    return KNOWN_TASKS.get(name) or inspect_task(name)
 
 
 def find_dataset(source: PathLike, task: Task | None, options: ReadOptions) -> Dataset:
     """`task` replaces the one that the name or the file has."""
     name = source if isinstance(source, str) and source in FAMILIES else None
-    if task is None and name:
-        task = BENCHMARK_TASKS[name]
-    if task:
+    own = find_task(name) if name else None
+    if task := task or own:
         discrete = task.discrete if options.discrete is None and task.action_dim == 1 else options.discrete
         options = replace(options, time_limit=options.time_limit or task.time_limit, discrete=discrete)
-    dataset: Dataset = (
-        FAMILIES[name].load(name, options).with_task(BENCHMARK_TASKS[name])
-        if name
-        else _read(source, options)
-    )
+    dataset: Dataset = FAMILIES[name].load(name, options).with_task(own) if name else _read(source, options)
     return dataset.with_task(task) if task else dataset
 
 
@@ -53,7 +51,7 @@ def _read(source: PathLike, options: ReadOptions) -> Dataset:
 
 def list_datasets() -> list[dict[str, Any]]:
     named = [
-        {"name": name, "env": BENCHMARK_TASKS[name].env_id, "on_disk": family.is_local(name)}
+        {"name": name, "env": family.ENV_IDS[name], "on_disk": family.is_local(name)}
         for name, family in FAMILIES.items()
     ]
     return named + [{"name": name, "env": None, "on_disk": True} for name in minari.local_ids()]

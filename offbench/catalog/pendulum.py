@@ -17,6 +17,7 @@ from offbench.files import cache_folder
 from offbench.seeding import keyed_generator
 from offbench.tasks.environments import make_task_env
 from offbench.tasks.known import PENDULUM
+from offbench.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,12 @@ RANDOM_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
 """Episodes take turns among these: how often a uniform random torque replaces the controller's."""
 
 # The mean returns of play(2000, [1.0]) and play(2000, [0.0]): `make references` measures them.
-TASKS = {NAME: replace(PENDULUM, reference_returns=(-1228.8, -151.0))}
+REFERENCE_RETURNS = (-1228.8, -151.0)
+ENV_IDS = {NAME: PENDULUM.env_id}
+
+
+def task(name: str = NAME) -> Task:
+    return replace(PENDULUM, reference_returns=REFERENCE_RETURNS)
 
 
 def swing_up(observation: np.ndarray) -> float:

@@ -25,7 +25,7 @@ def listing(kind: str, as_json: bool) -> None:
         return
     width = max(len(entry["name"]) for entry in entries) + 2
     for entry in entries:
-        about = entry.get("description") or f"{entry['env'] or '-':16}{'on disk' if entry['on_disk'] else ''}"
+        about = entry.get("description") or f"{entry['env'] or '-'}{'  (on disk)' * entry['on_disk']}"
         click.echo(f"{entry['name']:{width}}{about}".rstrip())
         if settings := "  ".join(
             f"{key}={as_text(value)}" for key, value in entry.get("settings", {}).items()

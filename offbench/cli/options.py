@@ -20,6 +20,9 @@ def _parse_pairs(context: click.Context, option: click.Parameter, pairs: tuple[s
 env_option = click.option(
     "--env", metavar="ENV", help="A benchmark's name or a Gymnasium id: the data's environment."
 )
+legacy_option = click.option(
+    "--legacy", is_flag=True, help="Evaluate in the old gym, and D4RL's own environments."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 set_option = click.option(
     "--set",

@@ -20,6 +20,8 @@ def print_facts(facts: Mapping[str, Any]) -> None:
 def readable(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {part}" for key, part in value.items())
     if isinstance(value, int):
         return f"{value:,}"
     if isinstance(value, float):

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import offbench
-from offbench.cli.options import env_option, reading_options, set_option
+from offbench.cli.options import env_option, legacy_option, reading_options, set_option
 
 
 def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> list[int]:
@@ -18,6 +18,7 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
 @click.argument("agent")
 @click.argument("dataset", required=False)
 @env_option
+@legacy_option
 @reading_options
 @click.option("--steps", type=int, metavar="N", help="Offline updates. [default: as in the agent's paper]")
 @click.option(
@@ -75,13 +76,11 @@ def train(
         agent, dataset, config=(read_settings(config) if config else {}) | settings, **reading, **options
     )
     for run in runs:
-        task = run.record.experiment.task
         outcome: list[str] = [run.status]
-        final = read_result(run).final_return if run.status == "done" else None
-        if final is not None:
-            outcome.append(f"return {final:.1f}")
-            if task and (score := task.score(final)) is not None:
-                outcome.append(f"score {score:.1f}")
+        if run.status == "done" and (final := read_result(run).final):
+            outcome.append(f"return {final.mean_return:.1f}")
+            if final.score is not None:
+                outcome.append(f"score {final.score:.1f}")
         click.echo(f"{run.path}  {', '.join(outcome)}")
     if any(run.status != "done" for run in runs):
         raise SystemExit(1)

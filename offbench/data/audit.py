@@ -58,7 +58,7 @@ def _jumps(dataset: Dataset) -> Iterator[str]:
 
 
 def _missing_terminals(dataset: Dataset) -> Iterator[str]:
-    if dataset.task and dataset.task.termination in RULES:
+    if dataset.task and dataset.task.termination in RULES and dataset.comparable_returns:
         falls = RULES[dataset.task.termination](dataset.next_observations) & dataset.has_next_observation
         if (missing := falls & ~dataset.terminated & ~dataset.truncated).any():
             yield f"{dataset.task.env_id} would end the episode on {_rows(missing)}, which have no flag."

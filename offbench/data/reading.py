@@ -1,6 +1,5 @@
 """From a path to a Dataset, whatever its layout."""
 
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,11 +23,11 @@ def read_dataset(path: Path, options: ReadOptions = DEFAULTS, name: str | None =
         if path.name == minari_metadata.FILE or path.is_dir():
             path = _minari_data(path if path.is_dir() else path.parent)
         if path.is_dir():
-            _refuse_options(path, options)
+            refuse_options(path, options)
             return minari.read_minari_arrow(path, name, options)
         if h5py.is_hdf5(path):
             return _read_hdf5(path, name, options)
-        _refuse_options(path, options, has_columns=True)
+        refuse_options(path, options, has_columns=True)
         return _read_log(path, name, options)
 
 
@@ -37,7 +36,7 @@ def blaming(path: Path) -> Iterator[None]:
     """The libraries that parse these formats raise all kinds of error on a damaged file."""
     try:
         yield
-    except InputError:
+    except (InputError, ImportError, MemoryError):
         raise
     except PermissionError:
         raise InputError(f"{path} cannot be read. Check its permissions.") from None
@@ -57,7 +56,7 @@ def _read_hdf5(path: Path, name: str, options: ReadOptions) -> Dataset:
         reader = next((reader for recognizes, reader in readers if recognizes(file)), d4rl.read_d4rl)
         if options.d4rl_compat and reader is native.read_native:
             reader = d4rl.read_d4rl
-        _refuse_options(path, options, is_d4rl=reader is d4rl.read_d4rl)
+        refuse_options(path, options, is_d4rl=reader is d4rl.read_d4rl)
         return reader(file, name, options)
 
 
@@ -73,7 +72,6 @@ def _read_log(path: Path, name: str, options: ReadOptions) -> Dataset:
     if suffix in (".parquet", ".pq"):
         return read_frame(arrow.read_parquet(path), name, options, str(path))
     if suffix == ".npz":
-        zipfile.ZipFile(path).close()  # NumPy would take anything else for a pickle.
         return read_npz(path, name, options)
     if suffix in (".h5", ".hdf5", ".hdf"):
         raise InputError(
@@ -86,7 +84,7 @@ def _read_log(path: Path, name: str, options: ReadOptions) -> Dataset:
     )
 
 
-def _refuse_options(
+def refuse_options(
     path: Path, options: ReadOptions, has_columns: bool = False, is_d4rl: bool = False
 ) -> None:
     if options.columns and not has_columns:

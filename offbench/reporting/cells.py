@@ -26,17 +26,14 @@ class Cell:
     def finished(self) -> list[Result]:
         return [result for result in self.results if result.run.status == "done"]
 
-    def score(self, episode_return: float) -> float | None:
-        return self.experiment.task.score(episode_return) if self.experiment.task else None
-
     def summary(self) -> dict[str, Any]:
         """One line of the report. A value that is not known is None."""
         finished, task = self.finished, self.experiment.task
         failed = sum(result.run.status == "failed" for result in self.results)
-        returns = [result.final_return for result in finished if result.final_return is not None]
-        lengths = [result.final_length for result in finished if result.final_length is not None]
-        raw = estimate(returns)
-        score = estimate([score for score in map(self.score, returns) if score is not None])
+        finals = [result.final for result in finished if result.final]
+        lengths = [final.mean_length for final in finals]
+        raw = estimate([final.mean_return for final in finals])
+        score = estimate([final.score for final in finals if final.score is not None])
         return {
             "dataset": self.dataset,
             "agent": self.agent,
@@ -52,6 +49,8 @@ class Cell:
             "length_mean": fmean(lengths) if lengths else None,
             "steps": self.experiment.steps,
             "env": task.env_id if task else None,
+            "scored_by": task.scored_by if task else None,
+            "caveat": task.caveat if task else None,
         }
 
     def curve(self) -> list[dict[str, Any]]:
@@ -62,11 +61,11 @@ class Cell:
                 "agent": self.agent,
                 "seed": result.run.seed,
                 "step": step,
-                "return": value,
-                "score": self.score(value),
+                "return": evaluation.mean_return,
+                "score": evaluation.score,
             }
             for result in self.finished
-            for step, value in result.returns.items()
+            for step, evaluation in result.evaluations.items()
         ]
 
 

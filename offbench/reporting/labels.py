@@ -59,7 +59,12 @@ def _scoring_facts(record: RunRecord) -> Facts:
     if task is None:
         return {}
     facts = {"time_limit": task.time_limit or "none", "references": task.reference_returns or "none"}
-    return facts | (record.simulator or {})
+    facts |= {"scored_by": task.scored_by, "env_kwargs": canonical(task.env_kwargs).decode()}
+    if record.simulator:
+        facts["simulator"] = " + ".join(
+            f"{name} {version}" for name, version in sorted(record.simulator.items())
+        )
+    return facts
 
 
 def _cut_facts(record: RunRecord) -> Facts:

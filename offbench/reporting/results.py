@@ -6,24 +6,31 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from offbench.errors import InputError
-from offbench.runs.folder import EVALUATIONS, Run, find_run_folders, open_run
+from offbench.runs.folder import EVALUATIONS, Episode, Run, find_run_folders, open_run
+from offbench.tasks.task import Task
 
 log = logging.getLogger(__name__)
+
+
+class Evaluation(NamedTuple):
+    mean_return: float
+    mean_length: float
+    score: float | None
 
 
 @dataclass(frozen=True)
 class Result:
     run: Run
-    returns: dict[int, float]
-    """The mean return of each evaluation, by step."""
-    final_length: float | None
+    evaluations: dict[int, Evaluation]
+    """By step."""
 
     @property
-    def final_return(self) -> float | None:
-        """The last evaluation's, never the best one's."""
-        return self.returns.get(self.run.record.experiment.steps)
+    def final(self) -> Evaluation | None:
+        """The last evaluation, never the best one."""
+        return self.evaluations.get(self.run.record.experiment.steps)
 
 
 def read_results(paths: Sequence[Path]) -> list[Result]:
@@ -61,7 +68,11 @@ def read_result(run: Run) -> Result:
             f"{run.path / EVALUATIONS} has {len(final)} of the last evaluation's {experiment.eval_episodes} "
             "episodes. Restore it, or remove its folder and train again."
         )
-    returns = {
-        step: fmean(episode.total_reward for episode in episodes) for step, episodes in by_step.items()
-    }
-    return Result(run, returns, fmean(episode.length for episode in final) if final else None)
+    return Result(run, {step: _summarize(episodes, experiment.task) for step, episodes in by_step.items()})
+
+
+def _summarize(episodes: Sequence[Episode], task: Task | None) -> Evaluation:
+    mean_return = fmean(episode.total_reward for episode in episodes)
+    successes = [episode.success for episode in episodes if episode.success is not None]
+    score = task.score(mean_return, fmean(successes) if successes else None) if task else None
+    return Evaluation(mean_return, fmean(episode.length for episode in episodes), score)

@@ -25,7 +25,9 @@ def as_text(lines: Sequence[Line]) -> str:
 def as_markdown(lines: Sequence[Line]) -> str:
     header, *body = ([_escape_markdown(text) for text in row] for row in _grid(lines))
     rows = [header, ["---", *["---:"] * (len(header) - 1)], *body]
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", *_caption(lines), ""])
+    return "\n".join(
+        [*(f"| {' | '.join(row)} |" for row in rows), "", *map(_escape_markdown, _caption(lines)), ""]
+    )
 
 
 def as_csv(lines: Sequence[Line]) -> str:
@@ -63,6 +65,7 @@ def _entry(line: Line) -> str:
     ]
     if line["score_mean"] is not None:
         value = _with_interval(line["score_mean"], line["score_ci_high"], 1)
+        counts += ["% success"] * (line["scored_by"] == "success") + ["approximate"] * bool(line["caveat"])
     elif line["return_mean"] is not None:
         decimals = 1 if abs(line["return_mean"]) >= 10 else 3
         value = f"return {_with_interval(line['return_mean'], line['return_ci_high'], decimals)}"
@@ -85,7 +88,8 @@ def _caption(lines: Sequence[Line]) -> list[str]:
         caption.append("return: the raw return, since the environment has no reference returns.")
     if any(line["return_mean"] is None for line in lines):
         caption.append("unavailable: no seed finished, or the runs were not evaluated in an environment.")
-    return caption
+    caveats = sorted({line["caveat"] for line in lines if line["caveat"]})
+    return caption + [f"approximate: {_one_line(caveat)}" for caveat in caveats]
 
 
 def _one_line(text: str) -> str:

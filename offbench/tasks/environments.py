@@ -1,53 +1,113 @@
-"""Gymnasium environments, by registered id only."""
+"""Environments, by registered id only."""
 
 import math
 import warnings
-from importlib.metadata import version
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium.spaces import Box, Discrete, Tuple
 
 from offbench.errors import InputError, unknown_name
 from offbench.tasks.layout import leaves
-from offbench.tasks.task import Bounds, Task
+from offbench.tasks.simulators import registry
+from offbench.tasks.simulators.legacy import make_legacy
+from offbench.tasks.simulators.ogbench import build_tidily
+from offbench.tasks.task import LEGACY, Bounds, Task
 
-
-def make_registered(env_id: str, time_limit: int | None = None) -> gymnasium.Env:
-    # gymnasium.make would import the module in "module:Env-v0", and an id can come from a file.
-    if env_id not in gymnasium.registry:
-        raise unknown_name(
-            "environment",
-            env_id,
-            gymnasium.registry,
-            "Give a registered Gymnasium id, or a name from `offbench list datasets`.",
-        )
-    try:
-        with warnings.catch_warnings():
-            # The v4 robots are chosen on purpose: they are the nearest to D4RL's.
-            warnings.filterwarnings("ignore", ".*is out of date")
-            return gymnasium.make(gymnasium.registry[env_id], max_episode_steps=time_limit)
-    except (ImportError, gymnasium.error.Error) as error:
-        raise InputError(f"{env_id} cannot be built here: {error}") from None
+# By the start of an entry point, the packages beside Gymnasium that decide what a return means.
+SIMULATORS = {
+    "gymnasium.envs.mujoco": ("mujoco",),
+    "gymnasium_robotics": ("mujoco", "gymnasium-robotics"),
+    "offbench.tasks.simulators.adroit": ("mujoco", "gymnasium-robotics"),
+    "offbench": ("mujoco",),
+    "ogbench": ("mujoco", "ogbench"),
+}
 
 
 def make_task_env(task: Task) -> gymnasium.Env:
-    return make_registered(task.env_id, task.time_limit)
+    if task.no_score:
+        raise InputError(task.no_score)
+    return _make(task.env_id, task.time_limit, task.env_kwargs)[0]
 
 
-def clip_actions(env: gymnasium.Env) -> gymnasium.Env:
-    """Clip as D4RL did: stock robots charge their control cost on the unclipped action."""
-    space = env.action_space
-    assert isinstance(space, Box)
-    return gymnasium.wrappers.TransformAction(
-        env, lambda action: np.clip(action, space.low, space.high), space
-    )
+def make_registered(env_id: str) -> gymnasium.Env:
+    return _make(env_id, None, {})[0]
 
 
 def inspect_task(env_id: str) -> Task:
     """The Task of any registered environment, read from its spaces."""
-    with make_registered(env_id) as env:
-        observations, actions = env.observation_space, env.action_space
+    env, time_limit = _make(env_id, None, {})
+    with closing(env):
+        return _describe(env, env_id, time_limit)
+
+
+def check_playable(task: Task) -> None:
+    with make_task_env(task) as env:
+        found = _describe(env, task.env_id, task.time_limit)
+    if any(
+        getattr(found, name) != getattr(task, name)
+        for name in ("observation_dim", "action_dim", "discrete", "observation_layout")
+    ):
+        raise InputError(
+            f"The installed {task.env_id} has other observations or actions than the data. Give --env."
+        )
+    if task.time_limit is None:
+        raise InputError(
+            f"{task.env_id} has no time limit, so an episode might never end. "
+            "Register it with max_episode_steps."
+        )
+
+
+def simulator_versions(task: Task) -> dict[str, str]:
+    if task.env_id.startswith(LEGACY):
+        packages: tuple[str, ...] = ("gym", "d4rl", "mujoco-py", "free-mujoco-py")
+    else:
+        source = str(gymnasium.registry[task.env_id].entry_point)
+        packages = (
+            "gymnasium",
+            *next((names for start, names in SIMULATORS.items() if source.startswith(start)), ()),
+        )
+    versions = {}
+    for package in packages:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions
+
+
+def _make(
+    env_id: str, time_limit: int | None, options: Mapping[str, Any]
+) -> tuple[gymnasium.Env, int | None]:
+    """The environment, and its time limit."""
+    try:
+        if env_id.startswith(LEGACY):
+            return make_legacy(env_id.removeprefix(LEGACY), time_limit)
+        registry.prepare(env_id)
+        # gymnasium.make would import the module in "module:Env-v0", and an id can come from a file.
+        if env_id not in gymnasium.registry:
+            remedy = "Give a registered Gymnasium id, or a name from `offbench list datasets`."
+            raise unknown_name("environment", env_id, gymnasium.registry, remedy)
+        spec = gymnasium.registry[env_id]
+
+        def make() -> gymnasium.Env:
+            return gymnasium.make(spec, max_episode_steps=time_limit, **options)
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*(is out of date|precision lowered|settotalmass|DISPLAY)")
+            env = build_tidily(make) if str(spec.entry_point).startswith("ogbench.") else make()
+        return env, time_limit or spec.max_episode_steps
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{env_id} cannot be built here: {error!r}. Check its simulator's installation."
+        ) from error
+
+
+def _describe(env: gymnasium.Env, env_id: str, time_limit: int | None) -> Task:
+    observations, actions = env.observation_space, env.action_space
     parts = dict(leaves(observations.spaces if isinstance(observations, Tuple) else observations))
     if not all(isinstance(part, Box | Discrete) and len(part.shape or ()) < 2 for part in parts.values()):
         raise InputError(
@@ -71,21 +131,6 @@ def inspect_task(env_id: str) -> Task:
         math.prod(actions.shape or ()),
         discrete=isinstance(actions, Discrete),
         action_bounds=bounds,
-        time_limit=gymnasium.registry[env_id].max_episode_steps,
+        time_limit=time_limit,
         observation_layout=None if "" in parts else widths,
     )
-
-
-def simulator_versions(task: Task) -> dict[str, str]:
-    """The versions that decide what a return in this environment means."""
-    uses_mujoco = "mujoco" in str(gymnasium.registry[task.env_id].entry_point)
-    return {name: version(name) for name in (("gymnasium", "mujoco") if uses_mujoco else ("gymnasium",))}
-
-
-def check_playable(task: Task) -> None:
-    if task.time_limit is None:
-        raise InputError(
-            f"{task.env_id} has no time limit, so an episode might never end. "
-            "Register it with max_episode_steps."
-        )
-    make_task_env(task).close()

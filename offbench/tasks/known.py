@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from offbench.tasks.task import Bounds, Task
+from offbench.tasks.task import LEGACY, Bounds, Task
 
 
 def _robot(env_id: str, dims: tuple[int, int], termination: str, references: tuple[float, float]) -> Task:
@@ -37,5 +37,10 @@ KNOWN_TASKS = {
         replace(WALKER2D, env_id="Walker2d-v5"),
         replace(ANT, env_id="Ant-v5", observation_dim=105),
         PENDULUM,
+        *(
+            replace(robot, env_id=LEGACY + robot.env_id.replace("v4", version))
+            for robot in (HALFCHEETAH, HOPPER, WALKER2D, replace(ANT, observation_dim=111))
+            for version in ("v2", "v3")
+        ),
     )
 }

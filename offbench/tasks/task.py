@@ -1,10 +1,15 @@
 """The record of one environment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
+from offbench.errors import InputError
 from offbench.tasks.layout import Layout
+
+LEGACY = "legacy/"
+"""Before an id, this means the environment of that name in the old gym package."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +47,33 @@ class Task:
     reference_returns: tuple[float, float] | None = None
     """The returns that score 0 and 100."""
     observation_layout: Layout | None = None
+    env_kwargs: dict[str, Any] = field(default_factory=dict)
+    scored_by: Literal["return", "success"] = "return"
+    caveat: str | None = None
+    """Why its scores are only approximate."""
+    no_score: str | None = None
+    """Why it cannot be played at all."""
+    d4rl_name: str | None = field(default=None, compare=False)
+
+    def on_legacy_backend(self) -> "Task":
+        if self.env_id.startswith(LEGACY):
+            return self
+        if self.d4rl_name is None:
+            raise InputError(f"{self.env_id} is none of D4RL's own. Name an old gym environment with --env.")
+        return replace(self, env_id=LEGACY + self.d4rl_name, env_kwargs={}, caveat=None, no_score=None)
 
     @property
     def label(self) -> str:
         return f"{self.env_id}, limit {self.time_limit}, reference returns {self.reference_returns}"
 
-    def score(self, episode_return: float) -> float | None:
+    def score(self, episode_return: float, success_rate: float | None = None) -> float | None:
+        if self.scored_by == "success":
+            return None if success_rate is None else 100 * success_rate
         if self.reference_returns is None:
             return None
         low, high = self.reference_returns
         return 100 * (episode_return - low) / (high - low)
+
+
+def legacy_name(name: str) -> str:
+    return LEGACY + name.removeprefix(LEGACY)

@@ -8,6 +8,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from offbench.tasks.mazes import ANT_GOALS, GOAL_RADIUS, MEAN_GOAL_OFFSET
+
 Rule = Callable[[Any], Any]
 """From observations `[..., dim]` to booleans `[...]`."""
 
@@ -33,4 +35,11 @@ def pen(obs: Any) -> Any:
     return ~(obs[..., 26] >= 0.075)
 
 
+def antmaze(maze: str) -> Rule:
+    """Reaching the goal. It is drawn for each episode and is not observed, so its mean stands in."""
+    x, y = (corner + MEAN_GOAL_OFFSET for corner in ANT_GOALS[maze])
+    return lambda obs: (obs[..., 0] - x) ** 2 + (obs[..., 1] - y) ** 2 <= GOAL_RADIUS**2
+
+
 RULES: dict[str, Rule] = {"never": never, "hopper": hopper, "walker2d": walker2d, "ant": ant, "pen": pen}
+RULES |= {f"antmaze-{maze}": antmaze(maze) for maze in ANT_GOALS}

@@ -38,7 +38,7 @@ def train_in_parallel(
 
     choice = replace(choice, threads=max(1, choice.threads // workers))
     task = job.experiment.task
-    spec = gymnasium.registry[task.env_id] if task and job.simulator else None
+    spec = gymnasium.registry.get(task.env_id) if task and job.simulator else None
     with progress_bar(visible=progress) as bars:
         bar = bars.add_task(
             f"{job.experiment.agent}, {workers} jobs", total=job.experiment.steps * len(seeds)

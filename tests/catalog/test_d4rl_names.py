@@ -32,7 +32,7 @@ def test_every_name_loads_with_its_task():
     assert set(SHA256) <= {cached_path(name).name for name in ENTRIES}
     for name, entry in ENTRIES.items():
         data = load(name)
-        assert (data.origin.name, data.task) == (name, entry.task)
+        assert (data.origin.name, data.task, data.task.d4rl_name) == (name, entry.task, name)
 
 
 def test_names_are_exact():

@@ -7,7 +7,7 @@ from offbench.catalog import pendulum
 @pytest.mark.parametrize(("random_share", "end"), [(1.0, 0), (0.0, 1)])
 def test_the_reference_returns_are_those_of_the_controllers(random_share, end):
     returns = pendulum.play(100, (random_share,)).episode_returns
-    reference = pendulum.TASKS[pendulum.NAME].reference_returns[end]
+    reference = pendulum.REFERENCE_RETURNS[end]
     assert returns.mean() == pytest.approx(reference, abs=3 * returns.std() / 10)
 
 

@@ -13,7 +13,11 @@ from offbench.tasks.known import KNOWN_TASKS
 from offbench.tasks.termination import RULES
 
 
-@pytest.mark.parametrize("task", KNOWN_TASKS.values(), ids=KNOWN_TASKS)
+@pytest.mark.parametrize(
+    "task",
+    [task for task in KNOWN_TASKS.values() if "legacy" not in task.env_id],
+    ids=lambda task: task.env_id,
+)
 def test_a_known_task_and_its_rule_agree_with_the_simulator(task):
     assert inspect_task(task.env_id) == replace(task, termination=None, reference_returns=None)
     states, falls = [], []
@@ -51,10 +55,22 @@ def test_a_benchmark_clips_actions_and_a_gymnasium_id_stays_stock():
             env.reset(seed=0)
             return env.step(np.full(6, size, np.float32))[1]
 
-    assert reward("halfcheetah-medium-v2", 5) == reward("HalfCheetah-v4", 1) != reward("HalfCheetah-v4", 5)
+    assert reward("halfcheetah-medium-v2", 5) == reward("halfcheetah-medium-v2", 1)
+    assert reward("HalfCheetah-v4", 5) == pytest.approx(reward("HalfCheetah-v4", 1) - 0.1 * 6 * 24)
 
 
 def test_an_id_never_imports_a_module():
     with pytest.raises(InputError, match="Unknown environment"):
         find_task("this:Pendulum-v1")
     assert "this" not in sys.modules
+
+
+def test_the_pinned_mujoco_also_serves_fetch():
+    with offbench.make_env("FetchReach-v4") as env:
+        env.reset(seed=0)
+        assert env.step(np.zeros(4, np.float32))[1] == -1
+    assert dict(find_task("FetchReach-v4").observation_layout) == {
+        "achieved_goal": 3,
+        "desired_goal": 3,
+        "observation": 10,
+    }

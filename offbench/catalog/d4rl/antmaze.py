@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from offbench.catalog.d4rl.entry import Entry
+from offbench.tasks.simulators.registry import d4rl_env_id
 from offbench.tasks.task import Bounds, Task
 
 OLD_NAMES = {"umaze": "u-maze", "medium": "big-maze", "large": "hardest-maze"}
@@ -48,11 +49,17 @@ def entries() -> Iterator[tuple[str, Entry]]:
 
 
 def _task(name: str, maze: str) -> Task:
+    is_eval = "-eval-" in name
     return Task(
-        f"offbench/antmaze-{'eval-' * ('-eval-' in name)}{maze}",
+        d4rl_env_id(f"antmaze-{'eval-' * is_eval}{maze}"),
         29,
         8,
         action_bounds=Bounds.uniform(-1, 1, 8),
         time_limit=700 if maze == "umaze" else 1000,
+        termination=None if is_eval else f"antmaze-{maze}",
         reference_returns=(0.0, 1.0),
+        env_kwargs={} if name.endswith("v2") else {"redraw_goal": False},
+        no_score="offbench has no copy of antmaze's eval mazes. --legacy uses D4RL's own."
+        if is_eval
+        else None,
     )

@@ -13,12 +13,17 @@ from offbench.data.dataset import Dataset
 from offbench.data.options import ReadOptions
 from offbench.data.reading import read_dataset
 from offbench.files import as_path
+from offbench.tasks.task import Task
 
 BASE_URL = "http://rail.eecs.berkeley.edu/datasets/offline_rl/"
 ENTRIES = {
     name: entry for family in (locomotion, maze2d, antmaze, manipulation) for name, entry in family.entries()
 }
-TASKS = {name: entry.task for name, entry in ENTRIES.items()}
+ENV_IDS = {name: entry.task.env_id for name, entry in ENTRIES.items()}
+
+
+def task(name: str) -> Task:
+    return replace(ENTRIES[name].task, d4rl_name=name)
 
 
 def cached_path(name: str) -> Path:

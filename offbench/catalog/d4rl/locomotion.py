@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from offbench.catalog.d4rl.entry import Entry
 from offbench.tasks import known
+from offbench.tasks.simulators.registry import d4rl_env_id
 
 ROBOTS = {
     "halfcheetah": known.HALFCHEETAH,
     "hopper": known.HOPPER,
     "walker2d": known.WALKER2D,
-    "ant": replace(known.ANT, env_id="offbench/ant", observation_dim=111),
+    "ant": replace(known.ANT, observation_dim=111),
 }
 V0_KINDS = ("random", "medium", "expert", "medium-replay", "medium-expert")
 KINDS = (*V0_KINDS, "full-replay")
@@ -30,7 +31,8 @@ FLAWS = {
 
 
 def entries() -> Iterator[tuple[str, Entry]]:
-    for robot, task in ROBOTS.items():
+    for robot, stock in ROBOTS.items():
+        task = replace(stock, env_id=d4rl_env_id(robot))
         for version in ("v0", "v1", "v2"):
             kinds = KINDS if version != "v0" else (*V0_KINDS, "random-expert") if robot == "ant" else V0_KINDS
             for kind in kinds:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from offbench.catalog.d4rl.entry import Entry
+from offbench.tasks.simulators.registry import d4rl_env_id
 from offbench.tasks.task import Bounds, Task
 
 # From Farama-Foundation/D4RL: widths, the time limit, the long-horizon limit and the reference returns.
@@ -19,6 +20,14 @@ NOTES = {
     "cloned": ("About half of this file is the 25 demonstrations, repeated. They outlast the time limit.",),
     "expert": (),
 }
+CAVEATS = {
+    "door": "Some of door's contacts differ from those of D4RL's simulator.",
+    "hammer": "Hammer's physics has not been checked against recordings of D4RL's simulator.",
+    "relocate": "Relocate's physics has not been checked against recordings of D4RL's simulator.",
+}
+NO_KITCHEN = (
+    "No current package has D4RL's kitchen: FrankaKitchen-v1 is another task. --legacy uses D4RL's own."
+)
 KITCHEN = {
     "complete": "mini_kitchen_microwave_kettle_light_slider",
     "partial": "kitchen_microwave_kettle_light_slider",
@@ -34,8 +43,9 @@ def entries() -> Iterator[tuple[str, Entry]]:
     for name, (dims, limit, long_limit, references) in ADROIT.items():
         bounds = Bounds.uniform(-1, 1, dims[1])
         task = Task(
-            f"offbench/{name}", *dims, False, bounds, limit, "pen" if name == "pen" else "never", references
+            d4rl_env_id(name), *dims, False, bounds, limit, "pen" if name == "pen" else "never", references
         )
+        task = replace(task, caveat=CAVEATS.get(name))
         for kind, old_file in V0_FILES.items():
             for version, path in (
                 ("v0", f"hand_dapg/{name}-{old_file}"),
@@ -47,7 +57,10 @@ def entries() -> Iterator[tuple[str, Entry]]:
                     long = replace(entry, task=replace(task, time_limit=long_limit), notes=())
                     yield f"{name}-human-longhorizon-{version}", long
     for kind, file in KITCHEN.items():
-        task = Task(f"offbench/kitchen-{kind}", 60, 9, False, Bounds.uniform(-1, 1, 9), 280, None, (0.0, 4.0))
+        task = Task(
+            d4rl_env_id(f"kitchen-{kind}"), 60, 9, False, Bounds.uniform(-1, 1, 9), 280, None, (0.0, 4.0)
+        )
+        task = replace(task, no_score=NO_KITCHEN)
         entry = Entry(
             f"kitchen/{file}-v0.hdf5", task, (KITCHEN_NOTE,), comparable_returns=False, has_timeouts=False
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from offbench.catalog.d4rl.entry import Entry
+from offbench.tasks.simulators.registry import d4rl_env_id
 from offbench.tasks.task import Bounds, Task
 
 # From Farama-Foundation/D4RL: each maze's time limit, then its sparse and its dense reference returns.
@@ -32,7 +33,7 @@ def entries() -> Iterator[tuple[str, Entry]]:
         for reward, returns in zip(("sparse", "dense"), references, strict=True):
             stem = f"maze2d-{maze}{'-dense' * (reward == 'dense')}"
             bounds = Bounds.uniform(-1, 1, 2)
-            task = Task(f"offbench/{stem}", 4, 2, False, bounds, limit, "never", returns)
+            task = Task(d4rl_env_id(stem), 4, 2, False, bounds, limit, "never", returns)
             path = f"maze2d/maze2d-{maze}-{reward}{'-v1' * (version == 'v1')}.hdf5"
             notes = (NOTE, SLIP) if stem == "maze2d-eval-large-dense" else (NOTE,)
             yield f"{stem}-{version}", Entry(path, task, notes, comparable_returns=False)

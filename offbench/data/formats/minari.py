@@ -79,7 +79,12 @@ def _assemble(
             f"{source} has {len(dataset):,} steps, but metadata.json declares {metadata.total_steps:,}. "
             "Download the dataset again."
         )
-    return replace(dataset, declared_bounds=metadata.action_space.bounds(dataset.action_dim))
+    dataset = replace(dataset, declared_bounds=metadata.action_space.bounds(dataset.action_dim))
+    if (task := metadata.task(dataset)) is None:
+        return dataset
+    # Minari marks every episode's end, so long episodes are no sign of missing flags.
+    fits_the_limit = dataset.episode_lengths.max() <= (task.time_limit or len(dataset))
+    return replace(dataset, task=task, comparable_returns=bool(fits_the_limit))
 
 
 def _transitions(fields: dict[str, Any], source: str) -> dict[str, Any]:

@@ -1,17 +1,21 @@
 """Minari's `metadata.json`, read as data: the code that it names is never imported."""
 
 import json
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from offbench.data.dataset import Dataset
 from offbench.errors import InputError
-from offbench.tasks.task import Bounds
+from offbench.tasks.known import KNOWN_TASKS
+from offbench.tasks.task import Bounds, Task
 
 FILE = "metadata.json"
+HARMLESS_WRAPPERS = ("RecordEpisodeStatistics", "TimeLimit", "OrderEnforcing", "PassiveEnvChecker")
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,54 @@ class Space:
 
 
 @dataclass(frozen=True)
+class Wrapper:
+    name: str
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    id: str
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    max_episode_steps: int | None = None
+    additional_wrappers: tuple[Wrapper, ...] = ()
+
+
+@dataclass(frozen=True)
 class Metadata:
     dataset_id: str | None = None
     data_format: str = "hdf5"
     total_steps: int | None = None
     observation_space: Space = Space()
     action_space: Space = Space()
+    env_spec: EnvSpec | None = None
+    eval_env_spec: EnvSpec | None = None
+    ref_min_score: float | None = None
+    ref_max_score: float | None = None
+
+    def task(self, dataset: Dataset) -> Task | None:
+        """Minari's own evaluation environment and reference returns, which are never D4RL's."""
+        if (spec := self.eval_env_spec or self.env_spec) is None:
+            return None
+        low, high = self.ref_min_score, self.ref_max_score
+        kwargs = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
+        wrappers = [each.name for each in spec.additional_wrappers if each.name not in HARMLESS_WRAPPERS]
+        return Task(
+            spec.id,
+            dataset.observation_dim,
+            dataset.action_dim,
+            discrete=dataset.discrete,
+            action_bounds=dataset.declared_bounds,
+            time_limit=spec.max_episode_steps,
+            termination=KNOWN_TASKS[spec.id].termination if spec.id in KNOWN_TASKS and not kwargs else None,
+            reference_returns=(low, high)
+            if low is not None and high is not None and -math.inf < low < high < math.inf
+            else None,
+            observation_layout=dataset.observation_layout,
+            env_kwargs=kwargs,
+            no_score=f"Its wrapper {wrappers[0]} is code, which no file may name. Give --env."
+            if wrappers
+            else None,
+        )
 
 
 def read_metadata(folder: Path) -> Metadata:

@@ -1,10 +1,14 @@
 """Writing Minari's layout, through the minari package."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Dict, Discrete, Space
 
 from offbench.data.dataset import Dataset
@@ -13,6 +17,8 @@ from offbench.errors import InputError
 from offbench.extras import import_extra
 from offbench.files import atomic_folder
 from offbench.tasks.layout import Layout
+from offbench.tasks.simulators import registry
+from offbench.tasks.task import Task
 
 PURPOSE = "Writing a Minari dataset"
 
@@ -28,7 +34,7 @@ def write_minari(dataset: Dataset, folder: Path, dataset_id: str) -> None:
     )
     with atomic_folder(folder.absolute()) as staging:  # Minari mishandles a relative path.
         storage = minari.dataset.minari_storage.MinariStorage.new(
-            staging / "data", observations, _action_space(dataset)
+            staging / "data", observations, _action_space(dataset), _env_spec(dataset.task)
         )
         starts = episode_starts(dataset.episode)
         storage.update_episodes(
@@ -40,6 +46,10 @@ def write_minari(dataset: Dataset, folder: Path, dataset_id: str) -> None:
             "minari_version": minari.__version__,
             "description": f"Converted by offbench from {dataset.origin.label}.",
         }
+        if dataset.task and dataset.task.reference_returns:
+            metadata |= dict(
+                zip(("ref_min_score", "ref_max_score"), dataset.task.reference_returns, strict=True)
+            )
         storage.update_metadata(metadata)
 
 
@@ -55,6 +65,17 @@ def _check_fits(dataset: Dataset) -> None:
             f"Minari needs each episode's final observation, and {missing:,} episodes of {name} have none. "
             "--trim drops their last rows, with their rewards and terminals; --to d4rl keeps everything."
         )
+
+
+def _env_spec(task: Task | None) -> EnvSpec | None:
+    if task is None or task.no_score or task.scored_by != "return":
+        return None
+    with suppress(InputError):
+        registry.prepare(task.env_id)
+    spec = gymnasium.registry.get(task.env_id)
+    if spec is None or not isinstance(spec.entry_point, str):
+        return None
+    return replace(spec, max_episode_steps=task.time_limit, kwargs=spec.kwargs | task.env_kwargs)
 
 
 def _action_space(dataset: Dataset) -> Space:

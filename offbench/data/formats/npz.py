@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,21 @@ from offbench.errors import InputError
 
 
 def read_npz(path: Path, name: str, options: ReadOptions) -> Dataset:
-    with np.load(path, allow_pickle=False) as archive:
-        fields = match_columns(archive.files, options.columns, str(path))
-        keys = [key for names in fields.values() for key in names]
-        check_size(2 * sum(_declared_values(archive.zip, key, path) for key in keys), path)
-        arrays = {key: archive[key] for key in keys}
+    with zipfile.ZipFile(path) as archive:
+        names = [member.removesuffix(".npy") for member in archive.namelist()]
+    fields = match_columns(names, options.columns, str(path))
+    keys = [key for columns in fields.values() for key in columns]
+    check_npz(path, keys)
+    with np.load(path, allow_pickle=False) as stored:
+        arrays = {key: stored[key] for key in keys}
     return read_log(Log(arrays, fields, str(path)), name, options)
+
+
+def check_npz(path: Path, keys: Sequence[str] | None = None) -> None:
+    """Refuse pickles and oversized arrays from their headers, among `keys` or else among all."""
+    with zipfile.ZipFile(path) as archive:
+        keys = keys or [member.removesuffix(".npy") for member in archive.namelist()]
+        check_size(2 * sum(_declared_values(archive, key, path) for key in keys), path)
 
 
 def _declared_values(archive: zipfile.ZipFile, key: str, path: Path) -> int:

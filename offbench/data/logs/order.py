@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -82,7 +83,7 @@ def _ticks(column: str, values: np.ndarray, source: str) -> np.ndarray:
 
 
 def _dates(column: str, values: np.ndarray, source: str) -> pd.Series:
-    parse: Callable[..., pd.Series] = partial(pd.to_datetime, pd.Series(values), utc=True, errors="coerce")
+    parse: Callable[..., Any] = partial(pd.to_datetime, pd.Series(values), utc=True, errors="coerce")
     if (iso := parse(format="ISO8601")).notna().all():
         return iso
     with warnings.catch_warnings(action="ignore", category=UserWarning):

@@ -1,0 +1,1 @@
+"""D4RL's environments on today's MuJoCo, and adapters for other simulators."""
