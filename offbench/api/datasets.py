@@ -33,7 +33,7 @@ def load_dataset(
     discrete: bool | None = None,
     d4rl_compat: bool = False,
 ) -> Dataset:
-    """Load a D4RL name, a Minari id, a built-in name or a path, and log what is odd about it.
+    """Load a D4RL, Minari, OGBench or built-in name, or a path, and log what is odd about it.
 
     `env` is a benchmark's name or a Gymnasium id. It supplies the task, and never names the dataset.
     `columns` maps fields to the names that a log has for them. `time_limit` ends episodes in a file with no

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def info(dataset: str, env: str | None, reading: dict[str, Any], plot: Path | None, as_json: bool) -> None:
     """Describe and audit a dataset.
 
-    DATASET is a D4RL name, a Minari id, a built-in name or a path.
+    DATASET is a D4RL, Minari, OGBench or built-in name, or a path.
     """
     from offbench.data.summary import summarize
 

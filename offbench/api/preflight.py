@@ -1,0 +1,95 @@
+"""Whether an agent, a dataset and an environment fit together, settled before any training starts."""
+
+import math
+from collections.abc import Iterable
+
+from offbench.agents.base import Agent, TDConfig
+from offbench.data.dataset import Dataset
+from offbench.dynamics.fit import check_fittable
+from offbench.errors import InputError
+from offbench.seeding import check_seed
+from offbench.tasks.environments import check_playable, simulator_versions
+from offbench.tasks.task import Bounds
+from offbench.training.job import Job
+
+
+def checked_seeds(seeds: Iterable[int]) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        raise InputError(
+            f"seeds is a list of seeds, not their number. Give one such as [0, 1, 2], not {seeds!r}."
+        )
+    listed = [check_seed(seed) for seed in seeds]
+    if not listed or len(set(listed)) < len(listed):
+        raise InputError(f"The seeds cannot be {listed}. Give one or more, each once, such as 0,1,2.")
+    return listed
+
+
+def check_kind(name: str, agent_class: type[Agent], dataset: Dataset) -> None:
+    if isinstance(agent_class.defaults, TDConfig):
+        dataset.require_rewards(name)
+    if not dataset.discrete:
+        return
+    if not agent_class.takes_discrete:
+        raise InputError(
+            f"{name} needs continuous actions, and {dataset.origin.name} has discrete ones. Use bc."
+        )
+    (low,), (high,) = dataset.action_bounds.low, dataset.action_bounds.high
+    if dataset.actions.min() < low or dataset.actions.max() > high:
+        raise InputError(
+            f"{dataset.origin.name} has actions outside {low:g} to {high:g}. Name its own environment."
+        )
+
+
+def with_bounds(dataset: Dataset, limits: tuple[float, float] | None) -> Dataset:
+    """The dataset with its bounds fixed, so that a part of it has the same ones."""
+    task = dataset.task
+    if limits is None:
+        return dataset.with_bounds(dataset.action_bounds)
+    if dataset.discrete:
+        raise InputError(
+            f"{dataset.origin.name} has discrete actions. Leave out the bounds, or give --continuous."
+        )
+    low, high = limits
+    if not -math.inf < low < high < math.inf:
+        raise InputError(
+            f"The action bounds cannot be {low} and {high}. Give two finite numbers, the lower first."
+        )
+    if (
+        task
+        and task.action_bounds
+        and (low < max(task.action_bounds.low) or high > min(task.action_bounds.high))
+    ):
+        raise InputError(
+            f"The action bounds {low} and {high} reach outside those of {task.env_id}. Leave them out."
+        )
+    return dataset.with_bounds(Bounds.uniform(low, high, dataset.action_dim))
+
+
+def find_simulator(
+    dataset: Dataset, episodes: int, required: bool
+) -> tuple[dict[str, str] | None, list[str]]:
+    """The simulator's versions, or None and the reason why there will be no score."""
+    if not episodes:
+        return None, []
+    if dataset.task is None:
+        return None, [
+            f"{dataset.origin.name} has no environment, so there will be no score. --env names one."
+        ]
+    try:
+        check_playable(dataset.task)
+    except InputError as error:
+        if required:
+            raise
+        return None, [f"There will be no score. {error}"]
+    caveat = dataset.task.caveat
+    return simulator_versions(dataset.task), [f"The score will be approximate. {caveat}"] if caveat else []
+
+
+def check_rows(job: Job, seed: int) -> None:
+    name = job.dataset.origin.label
+    if not len(job.sampled_rows(seed)):
+        raise InputError(
+            f"No training row of {name} has a next observation to learn from. Use more data, or bc."
+        )
+    if job.imagination:
+        check_fittable(int((job.dataset.has_next_observation & ~job.held_out(seed)).sum()), name)
