@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # `make learning PENDULUM=... HALFCHEETAH=...`: do the agents learn, with their default settings?
-# docs/results.md says what the two files are. About an hour on two cores.
+# docs/results.md says what the two files are. About 40 minutes on two cores.
 set -euo pipefail
 pendulum=${1:?give PENDULUM=pendulum_random_v1.1.0.h5}
 halfcheetah=${2:?give HALFCHEETAH=a mixed dataset}
