@@ -1,5 +1,6 @@
 """Atomic writes, and where caches live."""
 
+import hashlib
 import os
 import shutil
 import uuid
@@ -48,6 +49,11 @@ def atomic_folder(path: Path, beside: Path | None = None) -> Iterator[Path]:
         staging.rename(path)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

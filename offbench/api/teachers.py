@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import h5py
 import numpy as np
-import pooch
 
 from offbench.api.policies import load_policy, policy_file
 from offbench.api.training import train
@@ -20,7 +19,7 @@ from offbench.distillation import best
 from offbench.distillation.methods import METHODS, make_subset
 from offbench.distillation.request import Budget, Request
 from offbench.errors import InputError, TrainingError
-from offbench.files import PathLike, as_path
+from offbench.files import PathLike, as_path, file_sha256
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +41,9 @@ def consult_teacher(policy: PathLike | Teacher | None, dataset: Dataset, seed: i
     if path.is_file() and h5py.is_hdf5(path):
         with blaming(path), open_hdf5(path) as file:
             actions = _checked_actions(read_behaviour_policy(file), dataset)
-        return actions, f"behaviour {pooch.file_hash(str(path))[:10]}"
+        return actions, f"behaviour {file_sha256(path)[:10]}"
     # Files are named by their hash, which is the same on every machine, as their actions may not be.
-    return _checked_actions(
-        load_policy(path), dataset
-    ), f"policy {pooch.file_hash(str(policy_file(path)))[:10]}"
+    return _checked_actions(load_policy(path), dataset), f"policy {file_sha256(policy_file(path))[:10]}"
 
 
 def _checked_actions(teacher: Teacher, dataset: Dataset) -> np.ndarray:

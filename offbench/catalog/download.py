@@ -9,12 +9,10 @@ from pathlib import Path
 
 import filelock
 import h5py
-import pooch
-import requests
 from rich.progress import DownloadColumn, Progress
 
 from offbench.errors import InputError
-from offbench.files import check_writable_folder
+from offbench.files import check_writable_folder, file_sha256
 from offbench.terminal import progress_bar
 
 log = logging.getLogger(__name__)
@@ -67,6 +65,8 @@ def download(
     home: Path | None = None,
 ) -> None:
     """Fetch `url` to `path`. `home` is where a user would put the file, if that is elsewhere."""
+    import requests  # With pooch, a fifth of the start-up time of a command that downloads nothing.
+
     log.info("Downloading %s", url)
     for pause in (*RETRY_PAUSES, None):
         try:
@@ -82,6 +82,8 @@ def download(
 
 
 def _fetch(url: str, path: Path, is_whole: Callable[[Path], bool], sha256: str | None) -> None:
+    import pooch
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix=".download-", dir=path.parent) as folder,
@@ -92,15 +94,15 @@ def _fetch(url: str, path: Path, is_whole: Callable[[Path], bool], sha256: str |
         fetch(url, str(fetched), None)
         if not is_whole(fetched):
             raise ValueError("the server sent a web page or a broken file")
-        if sha256 and pooch.file_hash(str(fetched)) != sha256:
+        if sha256 and file_sha256(fetched) != sha256:
             raise ValueError("the file did not have the published checksum")
         fetched.replace(path)
 
 
 def _diagnose(error: Exception, pause: float | None) -> tuple[str, float | None]:
     """What went wrong, and how long to wait before another try: None where that would not help."""
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        status, asked = error.response.status_code, error.response.headers.get("Retry-After", "")
+    if (response := getattr(error, "response", None)) is not None and not response.ok:
+        status, asked = response.status_code, response.headers.get("Retry-After", "")
         if pause is None or (status < 500 and status not in (408, 429)):
             return f"the server answered {status}", None
         return f"the server answered {status}", min(int(asked), LONGEST_PAUSE) if asked.isdecimal() else pause

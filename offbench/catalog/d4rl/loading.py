@@ -4,15 +4,13 @@ import os
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-import pooch
-
 from offbench.catalog.d4rl import antmaze, locomotion, manipulation, maze2d
 from offbench.catalog.d4rl.checksums import SHA256
 from offbench.catalog.download import download, download_lock, is_whole_hdf5
 from offbench.data.dataset import Dataset
 from offbench.data.options import ReadOptions
 from offbench.data.reading import read_dataset
-from offbench.files import as_path
+from offbench.files import as_path, file_sha256
 from offbench.tasks.task import Task
 
 BASE_URL = "http://rail.eecs.berkeley.edu/datasets/offline_rl/"
@@ -51,7 +49,7 @@ def load(name: str, options: ReadOptions) -> Dataset:
     }
     options = replace(options, **quirks)
     dataset = read_dataset(path, options, name).with_notes(*entry.notes)
-    if path.name in SHA256 and pooch.file_hash(str(path)) != SHA256[path.name]:
+    if path.name in SHA256 and file_sha256(path) != SHA256[path.name]:
         dataset = dataset.with_notes(
             f"{path} does not have the published checksum of {name}, so results may not compare with "
             "published ones. Move it away to download the original."
