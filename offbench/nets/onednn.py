@@ -7,10 +7,11 @@ from torch import Tensor
 def onednn_product(left: Tensor, right: Tensor) -> Tensor:
     """`[stack, rows, inner] @ [stack, inner, columns]`, with no gradient."""
     linear = torch.ops.mkldnn._linear_pointwise.default
-    parts = [
-        linear(x, weight.T, None, "none", [], "") for x, weight in zip(left.split(1), right, strict=True)
-    ]
-    return parts[0] if len(parts) == 1 else torch.cat(parts)
+    parts = [linear(x, weight.T, None, "none", [], "") for x, weight in zip(left, right, strict=True)]
+    if len(parts) > 1:
+        return torch.stack(parts)
+    # No copy, and no view either: autograd forbids adding a bias in place to one of those.
+    return torch.ops.aten._unsafe_view.default(parts[0], (1, *parts[0].shape))
 
 
 def _shape_only(left: Tensor, right: Tensor) -> Tensor:

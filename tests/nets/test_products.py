@@ -46,3 +46,10 @@ def test_a_gradient_that_nobody_asked_for_is_not_computed(monkeypatch):
     monkeypatch.setattr(products, "_multiply", lambda a, b, path: calls.append(path) or a @ b)
     torch.autograd.grad(result.sum(), left)
     assert len(calls) == 1
+
+
+@pytest.mark.skipif(not onednn_is_exact(), reason="needs oneDNN")
+def test_a_stack_of_one_takes_a_bias_in_place():
+    left, right = torch.ones(1, 64, 64), torch.ones(1, 64, 64, requires_grad=True)
+    product(left, right, "onednn").add_(1).sum().backward()
+    assert (right.grad == 64).all()
