@@ -57,6 +57,13 @@ def download_lock(target: Path) -> Iterator[None]:
         lock.release()
 
 
+def download_once(url: str, path: Path, is_whole: Callable[[Path], bool], sha256: str | None = None) -> None:
+    if not path.exists():
+        with download_lock(path):
+            if not path.exists():
+                download(url, path, is_whole, sha256)
+
+
 def download(
     url: str,
     path: Path,

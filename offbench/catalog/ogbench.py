@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from offbench.catalog.download import download, download_lock
+from offbench.catalog.download import download_once
 from offbench.data.assembly import assemble
 from offbench.data.dataset import Dataset
 from offbench.data.options import ReadOptions
@@ -58,11 +58,8 @@ def load(name: str, options: ReadOptions) -> Dataset:
 
     ogbench, path = import_extra("ogbench", "ogbench", name), cached_path(name)
     refuse_options(path, options)
-    if not path.exists():
-        with download_lock(path):
-            if not path.exists():
-                host = os.environ.get("OFFBENCH_OGBENCH_URL") or BASE_URL
-                download(f"{host.rstrip('/')}/{path.name}", path, zipfile.is_zipfile)
+    host = os.environ.get("OFFBENCH_OGBENCH_URL") or BASE_URL
+    download_once(f"{host.rstrip('/')}/{path.name}", path, zipfile.is_zipfile)
     with make_task_env(task(name)) as env, blaming(path):
         check_npz(path)
         rows = ogbench.load_dataset(str(path), add_info=True)

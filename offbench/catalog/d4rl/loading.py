@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from offbench.catalog.d4rl import antmaze, locomotion, manipulation, maze2d
 from offbench.catalog.d4rl.checksums import SHA256
-from offbench.catalog.download import download, download_lock, is_whole_hdf5
+from offbench.catalog.download import download_once, is_whole_hdf5
 from offbench.data.dataset import Dataset
 from offbench.data.options import ReadOptions
 from offbench.data.reading import read_dataset
@@ -35,10 +35,7 @@ def is_local(name: str) -> bool:
 
 def fetch(name: str) -> Path:
     path = cached_path(name)
-    if not path.exists():
-        with download_lock(path):
-            if not path.exists():
-                download(_url(ENTRIES[name].path), path, is_whole_hdf5, SHA256.get(path.name))
+    download_once(_url(ENTRIES[name].path), path, is_whole_hdf5, SHA256.get(path.name))
     return path
 
 
