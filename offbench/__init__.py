@@ -1,14 +1,16 @@
 """Offline reinforcement-learning benchmarks: distill a dataset, train agents, report scores.
 
-The names here are the whole public interface. Each is imported on first use, so that torch loads only for
-those that need it.
+The names here, with those in `offbench.parts`, are the whole public interface. Each is imported on first use,
+so that torch loads only for those that need it.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from offbench.api.checking import check_agent
     from offbench.api.datasets import load_dataset, make_env, save_dataset
+    from offbench.api.diagnosing import diagnose_dynamics
     from offbench.api.distilling import distill
     from offbench.api.dynamics import fit_dynamics
     from offbench.api.policies import evaluate, load_policy
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from offbench.replay.mixing import mixed_batch
     from offbench.replay.rows import Batch
     from offbench.reporting.dataset_plots import plot_dataset
+    from offbench.reporting.model_plots import plot_diagnosis
     from offbench.reporting.plots import plot_curves
 
 _HOMES = {
@@ -27,6 +30,8 @@ _HOMES = {
     "Dataset": "data.dataset",
     "InputError": "errors",
     "ReplayBuffer": "replay.buffer",
+    "check_agent": "api.checking",
+    "diagnose_dynamics": "api.diagnosing",
     "distill": "api.distilling",
     "evaluate": "api.policies",
     "fit_dynamics": "api.dynamics",
@@ -37,6 +42,7 @@ _HOMES = {
     "mixed_batch": "replay.mixing",
     "plot_curves": "reporting.plots",
     "plot_dataset": "reporting.dataset_plots",
+    "plot_diagnosis": "reporting.model_plots",
     "report": "api.reports",
     "save_dataset": "api.datasets",
     "train": "api.training",

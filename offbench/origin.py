@@ -14,7 +14,6 @@ class Selection:
     seed: int
     parent_rows: int
     parent_fingerprint: str
-    parent_return_range: tuple[float, float]
     settings: dict[str, Any] = field(default_factory=dict)
     teacher: str | None = None
 

@@ -4,14 +4,17 @@ import dataclasses
 import math
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
 from offbench.errors import InputError, unknown_name
+from offbench.schedule import Schedule
 
 Count = Annotated[int, Meta(ge=1, description="a whole number of at least 1")]
 Whole = Annotated[int, Meta(ge=0, description="a whole number of at least 0")]
@@ -22,6 +25,9 @@ Fraction = Annotated[float, Meta(ge=0, lt=1, description="a number from 0 up to,
 Real = Annotated[float, Meta(description="a number")]
 Flag = Annotated[bool, Meta(description="true or false")]
 Widths = Annotated[tuple[Count, ...], Meta(min_length=1, description="layer widths, such as 256,256")]
+_RAMP = "or a ramp such as 1..15, or 1..15@2000..9000 for those steps"
+Scheduled = Annotated[float | str, Meta(description=f"a number of at least 0, {_RAMP}")]
+ScheduledCount = Annotated[int | str, Meta(description=f"a whole number of at least 1, {_RAMP}")]
 
 Settings = TypeVar("Settings")
 
@@ -60,26 +66,36 @@ def changed(settings: Settings, changes: Mapping[str, Any], prefix: str = "") ->
 def checked(key: str, given: Any, kind: Any) -> Any:
     """`given`, which may be text from a command line, as a valid value of the annotated type."""
     value = given.tolist() if isinstance(given, np.generic | np.ndarray) else given
-    if kind == Widths and isinstance(value, str | int):
+    is_list = get_origin(get_args(kind)[0] if get_origin(kind) is Annotated else kind) in (tuple, list)
+    if is_list and isinstance(value, str | int | float):
         value = str(value).strip("[]() ").replace(",", " ").split()
     elif value == "auto" and type(None) in get_args(kind):
         value = None
-    try:
+    with suppress(msgspec.ValidationError, ValueError):
+        if kind in (Scheduled, ScheduledCount):
+            return _scheduled(value, Count if kind == ScheduledCount else NonNegative)
         value = msgspec.convert(value, kind, strict=False)
-    except msgspec.ValidationError:
-        pass
-    else:
         if not isinstance(value, float) or math.isfinite(value):
             return value
     raise InputError(f"{key} cannot be {given!r}. Give {_expected(kind)}.")
 
 
+def _scheduled(value: Any, kind: Any) -> Any:
+    """In one spelling, so that equal schedules make equal runs."""
+    schedule = Schedule.parse(value)
+    first, last = (msgspec.convert(end, kind, strict=False) for end in (schedule.first, schedule.last))
+    span = f"@{schedule.begin:.15g}..{schedule.end:.15g}" if "@" in str(value) else ""
+    return first if first == last else f"{first:.15g}..{last:.15g}{span}"
+
+
 def _expected(kind: Any) -> str:
     if get_origin(kind) is Annotated:
         return str(get_args(kind)[1].description)
-    if choices := get_args(kind):
-        return " or ".join(map(_expected, choices))
-    return "auto" if kind is type(None) else str(kind)
+    if get_origin(kind) in (Union, UnionType, Literal):
+        return " or ".join(map(_expected, get_args(kind)))
+    if kind is type(None):
+        return "auto"
+    return kind if isinstance(kind, str) else f"a value of type {getattr(kind, '__name__', kind)}"
 
 
 def as_text(value: Any) -> str:

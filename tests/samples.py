@@ -69,8 +69,8 @@ def pendulum():
 
 def tiny(agent, **changes):
     """Settings that make a run take a moment."""
-    config = {"hidden": (16, 16), "batch_size": 32}
-    if AGENTS[agent].imagination:
+    config = {"hidden": (16, 16), "batch_size": 32} | ({"context": 3} if agent == "dt" else {})
+    if AGENTS[agent].imagination or changes.get("real_ratio", 1) < 1:
         model = {"hidden": (8,), "members": 4, "elites": 2, "max_updates": 10}
         config |= {"rollouts": 24, "horizon": 2, "rollout_every": 7, "rounds_kept": 2, "dynamics": model}
     return config | changes
@@ -92,6 +92,8 @@ def random_batch(seeds=(0, 1, 2), step=0, rows=7, obs_dim=5, action_dim=4):
     noise = Stream(seeds, "test batch").at(step)
     terminated = noise.uniform(rows) < 0.3
     return Batch(
+        next_action=2 * Stream(seeds, "next action").at(step).uniform(rows, action_dim) - 1,
+        has_next_action=~terminated,
         obs=noise.normal(rows, obs_dim),
         action=2 * noise.uniform(rows, action_dim) - 1,
         reward=noise.normal(rows),

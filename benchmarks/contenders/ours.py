@@ -1,39 +1,36 @@
 """offbench's sampling and update, through the parts and the engine that `offbench train` uses."""
 
-import numpy as np
 import torch
 
 from benchmarks import workload
-from benchmarks.workload import ACTION, BATCH, OBS, Run
-from offbench.agents.base import Setup
-from offbench.agents.registry import AGENTS
+from benchmarks.workload import ACTION, OBS, Run
+from offbench.agents.registry import find_agent
+from offbench.api.jobs import make_job
 from offbench.data.assembly import assemble
 from offbench.data.dataset import Dataset
 from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.fit import Fitter
-from offbench.dynamics.rollouts import Rollouts, World
 from offbench.dynamics.settings import DynamicsConfig
 from offbench.engine.choice import EngineChoice
 from offbench.engine.engine import Engine
 from offbench.engine.stepping import Runner
-from offbench.nets.noise import Stream
-from offbench.replay.rows import pack_dataset
-from offbench.replay.sampler import Sampler
-from offbench.replay.scaling import fit_scaling, stack_scalings
-from offbench.replay.stores import Ring, SharedRows
-from offbench.tasks.termination import never
-from offbench.training.loop import update_step
-from offbench.training.phase import Phase
-from offbench.training.policy import exploring
+from offbench.training.learner import Learner
+from offbench.training.loop import prepare_updates
 
 
 def build(
-    case: str, seeds: int, rows: int, mode: str = "auto", precision: str = "fp32", device: str = "cpu"
+    case: str,
+    seeds: int,
+    rows: int,
+    mode: str = "auto",
+    precision: str = "fp32",
+    device: str = "cpu",
+    config: dict | None = None,
 ) -> Run:
     engine = EngineChoice.from_options(device, mode, precision).engine_for(workload.STEPS)
     dataset = assemble(workload.transitions(rows), "benchmark")
     with engine.running():
-        runner = _runner(case, tuple(range(seeds)), dataset, engine)
+        runner = _runner(case, tuple(range(seeds)), dataset, engine, config or {})
     if engine.given_up:
         raise RuntimeError(f"The engine fell back to {engine.describe()}, so there is nothing to measure.")
     done = 0
@@ -49,25 +46,22 @@ def build(
     return run
 
 
-def _runner(case: str, seeds: tuple[int, ...], dataset: Dataset, engine: Engine) -> Runner:
+def _runner(case: str, seeds: tuple[int, ...], dataset: Dataset, engine: Engine, config: dict) -> Runner:
     if case == "dynamics":
         return Fitter(dataset, DynamicsConfig(), 0, engine).run
-    agent_class = AGENTS["mopo" if case == "rollouts" else case]
-    agent = engine.adopt(agent_class(agent_class.defaults, Setup(OBS, ACTION, seeds, workload.STEPS)))
-    scaling = fit_scaling(dataset.observations, dataset.action_bounds)
-    scaling = stack_scalings([scaling] * len(seeds)).to(engine.device)
-    real = SharedRows(pack_dataset(dataset).to(engine.device), [np.arange(len(dataset))] * len(seeds))
     if case == "rollouts":
-        model = engine.adopt(Ensemble(DynamicsConfig(), OBS, ACTION, seeds).requires_grad_(False))
-        world = World(model, exploring(agent, scaling), scaling, never, agent_class.imagination)
-        rollouts = Rollouts(world, workload.ROLLOUT_ROWS, Stream(seeds, "rollouts", engine.device), engine)
-        rollouts.obs.copy_(real.table[: workload.ROLLOUT_ROWS, :OBS])
-        return rollouts.run
-    parts = [(real, BATCH)]
-    if case == "mopo":
-        ring = Ring(len(seeds), len(dataset), real.table.shape[1], engine.device)
-        for slot in range(len(seeds)):
-            ring.add(slot, real.table)
-        parts = [(real, workload.REAL_ROWS), (ring, BATCH - workload.REAL_ROWS)]
-    step = update_step(agent, Phase(workload.STEPS, Sampler(parts, scaling, 0.99)), engine)
-    return engine.prepare(step, list(agent.state_dict().values()), agent.period)
+        case, config = "mopo", {"rollouts": workload.ROLLOUT_ROWS}
+    job = make_job(find_agent(case), dataset, steps=workload.STEPS, eval_episodes=0, config=config)
+
+    def unfitted(config: DynamicsConfig) -> Ensemble:
+        return engine.adopt(Ensemble(config, OBS, ACTION, seeds).requires_grad_(False))
+
+    learner = Learner(job, seeds, engine, unfitted)
+    (phase,) = learner.phases
+    for source in phase.sources:
+        if "rollouts" in config:
+            source.rollouts.obs.copy_(source.real.table[: workload.ROLLOUT_ROWS, :OBS])
+            return source.rollouts.run
+        for slot in range(len(seeds)):  # Real rows stand in for imagined ones.
+            source.ring.add(slot, source.real.table)
+    return prepare_updates(learner.agent, phase, engine)

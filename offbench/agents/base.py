@@ -1,18 +1,20 @@
 """What every agent is: a module with a frozen config, `act` and `update`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from torch import Tensor, nn
 
 from offbench.dynamics.settings import Imagination
+from offbench.nets.axes import load_slot, slot_state
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise, Stream
 from offbench.replay.rows import Batch
-from offbench.settings import Count, Flag, Share, Widths
+from offbench.settings import Count, Flag, Positive, Real, Share, Widths
 
 Metrics = dict[str, Tensor]
-"""Values to log, each `[seed, row]`."""
+"""Values to log, each `[seed, row]` or `[seed, 1]`."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class TDConfig(AgentConfig):
 
     discount: Share = 0.99
     tau: Share = 0.005
+    n_step: Count = 1
+    reward_scale: Positive = 1.0
+    reward_shift: Real = 0.0
+    normalize_rewards: Flag = False
+    """Also scale rewards so that the data's best and worst returns differ by 1000."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,22 @@ class Setup:
         return Stream(self.seeds, "initialization").at(0)
 
 
+@dataclass(frozen=True)
+class Facts:
+    """What an automatic setting may follow. A subset has those of its parent."""
+
+    lowest_reward: float
+    """As the agent sees it, scaled and shifted."""
+    best_return: float
+    longest_episode: int
+    real_rows: int
+    """In each batch."""
+
+    def lowest_value(self, discount: float) -> float:
+        """No policy can do worse on such rewards."""
+        return min(self.lowest_reward, 0) * (1 / (1 - discount) if discount < 1 else self.longest_episode)
+
+
 Config = TypeVar("Config", bound=AgentConfig)
 
 
@@ -60,14 +83,29 @@ class Agent(nn.Module, Generic[Config]):
     takes_discrete: ClassVar[bool] = False
     imagination: ClassVar[Imagination | None] = None
     """A model-based agent's default rollouts."""
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The optional fields of a Batch that `update` reads."""
+    stacks: ClassVar[bool] = True
+    """If not, its seeds run apart and eagerly."""
 
     actor: Network
     period: int = 1
     """`update` is given its own number, counted from 1, modulo this."""
+    context: int | None = None
+    """With a length here, batches are sequences of that many steps, and `act` remembers its episode."""
+    model_draws: int = 1
+    """For `imagined_next_obs`."""
+    inputs_per_row: int = 1
+    """How many a network takes at once for each row of a batch. The memory estimate needs it."""
 
     def __init__(self, config: Config, setup: Setup) -> None:
         super().__init__()
         self.config, self.setup = config, setup
+
+    @classmethod
+    def resolve(cls, config: Config, facts: Facts) -> Config:
+        """Fill in the settings that follow the data, and refuse those that cannot work."""
+        return config
 
     def update(self, batch: Batch, noise: Noise, tick: int) -> Metrics:
         """One gradient step. It is static: fixed shapes, no `.item()`, and no branch on a tensor."""
@@ -84,6 +122,20 @@ class Agent(nn.Module, Generic[Config]):
     def reset(self) -> None:
         """Forget whatever `act` carries through an episode."""
 
+    def remember(self, action: Tensor, reward: Tensor) -> None:
+        """With a `context`: what was done after the last `act`, and the raw reward for it."""
+
     def acting_weights(self) -> dict[str, Tensor]:
-        """The part of `state_dict()` that `act` needs."""
-        return {name: weight for name, weight in self.actor.named_parameters("actor") if weight.requires_grad}
+        """The part of `state_dict()` that `act` needs: the actor, less its optimizer and its target."""
+        state = self.actor.state_dict(prefix="actor.")
+        return {name: each for name, each in state.items() if name.split(".")[1] not in ("adam", "target")}
+
+    def load_acting_weights(self, weights: Mapping[str, Tensor]) -> None:
+        self.load_state_dict(weights, strict=False, assign=True)
+
+    def snapshot(self, slot: int) -> dict[str, Tensor]:
+        """All that one seed needs to go on training."""
+        return slot_state(self, slot)
+
+    def restore(self, slot: int, snapshot: Mapping[str, Tensor]) -> None:
+        load_slot(self, slot, snapshot)

@@ -8,7 +8,7 @@ from offbench.agents.sac import SAC, SACConfig
 from offbench.dynamics.settings import Imagination
 
 
-class MOPO(SAC):
+class MOPO(SAC[SACConfig]):
     """SAC on model rollouts, with rewards penalized by the model's uncertainty."""
 
     defaults = SACConfig(actor_lr=1e-4, actor_lr_decay=True, temperature_lr=1e-4, max_temperature=1.0)

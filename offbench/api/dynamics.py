@@ -12,7 +12,6 @@ from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.model import Dynamics
 from offbench.dynamics.settings import DynamicsConfig
 from offbench.engine.choice import EngineChoice, Mode, Precision
-from offbench.errors import InputError
 from offbench.files import PathLike
 from offbench.nets.axes import load_slot
 from offbench.seeding import check_seed
@@ -45,10 +44,7 @@ def fit_dynamics(
     choice = EngineChoice.from_options(device, engine, precision)
     data = load_dataset(dataset, env)
     data.require_rewards("The dynamics model")
-    if data.discrete:
-        raise InputError(
-            f"{data.origin.name} has discrete actions, and the dynamics model needs continuous ones."
-        )
+    data.require_continuous("The dynamics model")
     likely_updates = min(settings.max_epochs, USUAL_EPOCHS) * len(data) // settings.batch_size
     chosen = choice.engine_for(min(likely_updates, settings.max_updates or likely_updates))
     with chosen.running(), progress_bar(visible=progress) as bars:

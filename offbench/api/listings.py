@@ -11,16 +11,19 @@ __all__ = ["list_agents", "list_datasets", "list_methods"]
 
 
 def list_agents() -> list[dict[str, Any]]:
-    from offbench.agents.registry import AGENTS  # Only this listing needs torch.
+    # Only this listing needs torch.
+    from offbench.agents.registry import agent_names, find_agent
+    from offbench.training.recipe import Recipe
 
+    agents = {name: find_agent(name).kind for name in agent_names()}
     return [
         {
             "name": name,
             "description": inspect.getdoc(agent),
             "steps": agent.default_steps,
-            "settings": flatten(agent.defaults) | flatten(agent.imagination or {}),
+            "settings": Recipe.default(agent).settings(),
         }
-        for name, agent in AGENTS.items()
+        for name, agent in agents.items()
     ]
 
 

@@ -2,31 +2,44 @@
 
 import logging
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any
 
-from offbench.agents.registry import find_agent
+from offbench.agents.registry import AgentLike, find_stored_agent
 from offbench.catalog.lookup import find_task
 from offbench.errors import InputError
 from offbench.files import PathLike, as_path
 from offbench.runs.folder import POLICY, Run, open_single_run
 from offbench.settings import Count, checked
 from offbench.tasks.environments import check_playable, simulator_versions
-from offbench.tasks.task import legacy_name
+from offbench.tasks.task import legacy_name, success_rate
 from offbench.training.evaluation import Evaluator
-from offbench.training.policy import Policy, read_policy
+from offbench.training.policy import Policy, StackPolicy, read_policy
 
 log = logging.getLogger(__name__)
 
 
-def load_policy(run: PathLike) -> Policy:
-    """The final policy of a run's folder, or of its `policy.safetensors` alone. It runs on the CPU."""
-    return Policy(read_policy(policy_file(run), find_agent))
+def load_policy(run: PathLike, agent: AgentLike | None = None) -> Policy:
+    """The final policy of a run's folder, or of its `policy.safetensors` alone. It runs on the CPU.
+
+    `agent` is the class of an outside agent that no installed entry point names.
+    """
+    return Policy(stored_policy(run, agent))
+
+
+def stored_policy(run: PathLike, agent: AgentLike | None = None) -> StackPolicy:
+    return read_policy(policy_file(run), partial(find_stored_agent, given=agent))
 
 
 def evaluate(
-    run: PathLike, episodes: int | None = None, *, env: str | None = None, legacy: bool = False
+    run: PathLike,
+    episodes: int | None = None,
+    *,
+    env: str | None = None,
+    legacy: bool = False,
+    agent: AgentLike | None = None,
 ) -> dict[str, Any]:
     """Play a run's final policy from the starts that it was evaluated on in training, and further ones.
 
@@ -39,7 +52,7 @@ def evaluate(
     if task is None:
         raise InputError(f"{finished.path} was trained with no environment. Name one with --env.")
     task = task.on_legacy_backend() if legacy else task
-    policy = read_policy(finished.path / POLICY, find_agent)
+    policy = stored_policy(finished.path, agent)
     setup = policy.agent.setup
     outputs = task.action_bounds.choices if task.discrete and task.action_bounds else task.action_dim
     if (setup.discrete, *setup.dims) != (task.discrete, task.observation_dim, outputs):
@@ -52,8 +65,7 @@ def evaluate(
     with closing(Evaluator(task, [finished.seed], episodes)) as evaluator:
         outcomes = evaluator.play(policy, [0])[0]
     returns = [outcome.total_reward for outcome in outcomes]
-    successes = [outcome.success for outcome in outcomes if outcome.success is not None]
-    success_rate = fmean(successes) if successes else None
+    rate = success_rate(outcome.success for outcome in outcomes)
     return {
         "env": task.env_id,
         "simulator": simulator_versions(task),
@@ -61,8 +73,8 @@ def evaluate(
         "return_mean": fmean(returns),
         "return_std": pstdev(returns),
         "length_mean": fmean(outcome.length for outcome in outcomes),
-        "score_mean": task.score(fmean(returns), success_rate),
-        "success_rate": success_rate,
+        "score_mean": task.score(fmean(returns), rate),
+        "success_rate": rate,
         "returns": returns,
     }
 

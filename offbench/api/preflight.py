@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
-from offbench.agents.base import Agent, TDConfig
+from offbench.agents.base import TDConfig
 from offbench.data.dataset import Dataset
 from offbench.dynamics.fit import check_fittable
+from offbench.engine.choice import EngineChoice
 from offbench.errors import InputError
 from offbench.seeding import check_seed
 from offbench.tasks.environments import check_playable, simulator_versions
 from offbench.tasks.task import Bounds
 from offbench.training.job import Job
+from offbench.training.recipe import Recipe
 
 
 def checked_seeds(seeds: Iterable[int]) -> list[int]:
@@ -24,15 +27,21 @@ def checked_seeds(seeds: Iterable[int]) -> list[int]:
     return listed
 
 
-def check_kind(name: str, agent_class: type[Agent], dataset: Dataset) -> None:
-    if isinstance(agent_class.defaults, TDConfig):
+def check_kind(name: str, recipe: Recipe, dataset: Dataset) -> None:
+    agent_class = recipe.agent_class
+    if isinstance(recipe.config, TDConfig) or recipe.imagination or "return_to_go" in agent_class.needs:
         dataset.require_rewards(name)
+    if "timestep" in agent_class.needs and not dataset.has_whole_episodes:
+        raise InputError(
+            f"{name} needs whole episodes, and {dataset.origin.label} has single transitions. Distill it "
+            "with --unit episode."
+        )
+    if not agent_class.takes_discrete:
+        dataset.require_continuous(name)
+    if recipe.imagination:
+        dataset.require_continuous("The dynamics model")
     if not dataset.discrete:
         return
-    if not agent_class.takes_discrete:
-        raise InputError(
-            f"{name} needs continuous actions, and {dataset.origin.name} has discrete ones. Use bc."
-        )
     (low,), (high,) = dataset.action_bounds.low, dataset.action_bounds.high
     if dataset.actions.min() < low or dataset.actions.max() > high:
         raise InputError(
@@ -91,5 +100,15 @@ def check_rows(job: Job, seed: int) -> None:
         raise InputError(
             f"No training row of {name} has a next observation to learn from. Use more data, or bc."
         )
-    if job.imagination:
+    if job.recipe.imagination:
         check_fittable(int((job.dataset.has_next_observation & ~job.held_out(seed)).sum()), name)
+
+
+def unstacked(name: str, choice: EngineChoice, stack: int | None) -> EngineChoice:
+    """The engine for an agent that opts out of stacking and of static updates."""
+    if choice.mode not in ("auto", "eager") or choice.precision != "fp32" or (stack or 1) > 1:
+        raise InputError(
+            f"{name} trains one seed at a time, eagerly and in its own precision. Leave out --engine, "
+            "--precision and --stack."
+        )
+    return replace(choice, mode="eager")

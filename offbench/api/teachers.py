@@ -4,11 +4,12 @@ import hashlib
 import logging
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 
 import h5py
 import numpy as np
 
-from offbench.api.policies import load_policy, policy_file
+from offbench.api.policies import load_policy, policy_file, stored_policy
 from offbench.api.training import train
 from offbench.catalog.d4rl import loading as d4rl
 from offbench.data.dataset import Dataset
@@ -20,6 +21,7 @@ from offbench.distillation.methods import METHODS, make_subset
 from offbench.distillation.request import Budget, Request
 from offbench.errors import InputError, TrainingError
 from offbench.files import PathLike, as_path, file_sha256
+from offbench.training.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +45,14 @@ def consult_teacher(policy: PathLike | Teacher | None, dataset: Dataset, seed: i
             actions = _checked_actions(read_behaviour_policy(file), dataset)
         return actions, f"behaviour {file_sha256(path)[:10]}"
     # Files are named by their hash, which is the same on every machine, as their actions may not be.
-    return _checked_actions(load_policy(path), dataset), f"policy {file_sha256(policy_file(path))[:10]}"
+    return _actions_of_run(path, dataset), f"policy {file_sha256(policy_file(path))[:10]}"
+
+
+def _actions_of_run(path: Path, dataset: Dataset) -> np.ndarray:
+    policy = stored_policy(path)
+    if policy.agent.setup.obs_dim != dataset.observation_dim or not policy.agent.context:
+        return _checked_actions(Policy(policy), dataset)
+    return _checked_actions(lambda observations: policy.along(dataset)[0].numpy(), dataset)
 
 
 def _checked_actions(teacher: Teacher, dataset: Dataset) -> np.ndarray:

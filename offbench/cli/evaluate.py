@@ -1,7 +1,7 @@
 import click
 
 import offbench
-from offbench.cli.options import env_option, json_option, legacy_option
+from offbench.cli.options import agent_option, env_option, json_option, legacy_option
 from offbench.cli.printing import print_facts, print_json
 
 
@@ -10,10 +10,13 @@ from offbench.cli.printing import print_facts, print_json
 @click.option("--episodes", type=int, metavar="N", help="[default: as in training]")
 @env_option
 @legacy_option
+@agent_option
 @json_option
-def evaluate(run: str, episodes: int | None, env: str | None, legacy: bool, as_json: bool) -> None:
+def evaluate(
+    run: str, episodes: int | None, env: str | None, legacy: bool, agent: str | None, as_json: bool
+) -> None:
     """Play a finished run's policy."""
-    facts = offbench.evaluate(run, episodes, env=env, legacy=legacy)
+    facts = offbench.evaluate(run, episodes, env=env, legacy=legacy, agent=agent)
     if as_json:
         print_json(facts)
     else:

@@ -1,4 +1,3 @@
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,6 @@ import offbench
 from offbench.cli.options import env_option, json_option, reading_options
 from offbench.cli.printing import print_facts, print_json, readable
 from offbench.files import check_new_file
-
-log = logging.getLogger(__name__)
 
 
 @click.command()

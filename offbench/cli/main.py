@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from offbench.cli.convert import convert
+from offbench.cli.diagnose import diagnose
 from offbench.cli.distill import distill
 from offbench.cli.evaluate import evaluate
 from offbench.cli.info import info
@@ -47,7 +48,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[info, distill, train, report, evaluate, convert, listing],
+    commands=[info, distill, train, report, evaluate, diagnose, convert, listing],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="offbench")

@@ -23,6 +23,12 @@ env_option = click.option(
 legacy_option = click.option(
     "--legacy", is_flag=True, help="Evaluate in the old gym, and D4RL's own environments."
 )
+agent_option = click.option(
+    "--agent", metavar="MODULE:CLASS", help="The class of an outside agent that has no entry point."
+)
+device_option = click.option(
+    "--device", default="auto", show_default=True, metavar="D", help="cpu, cuda or cuda:N."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 set_option = click.option(
     "--set",

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import offbench
-from offbench.cli.options import env_option, legacy_option, reading_options, set_option
+from offbench.cli.options import device_option, env_option, legacy_option, reading_options, set_option
 
 
 def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> list[int]:
@@ -25,10 +25,10 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
     "--seeds", default="0", show_default=True, metavar="0,1,2", callback=_parse_seeds, help="One run each."
 )
 @click.option(
-    "--eval-every", type=int, default=5000, show_default=True, metavar="N", help="And always at the end."
+    "--eval-every", type=int, metavar="N", help="And always at the end. [default: 5000, or a preset]"
 )
 @click.option(
-    "--eval-episodes", type=int, default=10, show_default=True, metavar="N", help="0 turns evaluation off."
+    "--eval-episodes", type=int, metavar="N", help="0 turns evaluation off. [default: 10, or a preset]"
 )
 @click.option(
     "--checkpoint-every", type=int, metavar="N", help="[default: a twentieth of the run, at least 1000]"
@@ -41,7 +41,8 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
 )
 @set_option
 @click.option("--config", type=Path, metavar="FILE.toml", help="Settings from a file. --set overrides them.")
-@click.option("--device", default="auto", show_default=True, metavar="D", help="cpu, cuda or cuda:N.")
+@click.option("--presets/--no-presets", default=True, help="Apply published settings by the dataset's name.")
+@device_option
 @click.option("--precision", type=click.Choice(["fp32", "bf16"]), default="fp32", show_default=True)
 @click.option(
     "--engine",
@@ -66,6 +67,8 @@ def train(
     **options: Any,
 ) -> None:
     """Train an agent, one run a seed.
+
+    AGENT is a name from `offbench list agents`, or package.module:Class.
 
     The same command again resumes what is unfinished and skips what is done.
     """

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from offbench.data.episodes import episode_lengths, episode_sums, timesteps
 from offbench.data.options import Columns, ReadOptions
+from offbench.data.outcomes import Outcomes
 from offbench.errors import InputError
 from offbench.origin import Origin
 from offbench.tasks.layout import Layout
@@ -51,6 +52,7 @@ class Dataset:
     observation_layout: Layout | None = None
     declared_bounds: Bounds | None = None
     notes: tuple[str, ...] = ()
+    parent_outcomes: Outcomes | None = None
 
     @staticmethod
     def from_arrays(
@@ -143,6 +145,13 @@ class Dataset:
         """The rows that a value function can learn from: they end the task or have a next observation."""
         return self.has_next_observation | self.terminated
 
+    @property
+    def outcomes(self) -> Outcomes:
+        if self.parent_outcomes:
+            return self.parent_outcomes
+        ends = np.r_[self.episode[1:] != self.episode[:-1], True]
+        return Outcomes(self.rewards, self.terminated, ends, np.arange(len(self)))
+
     @cached_property
     def fingerprint(self) -> str:
         """The SHA-256 of the rows. It ignores the file's name and format, the origin and the task."""
@@ -155,7 +164,9 @@ class Dataset:
     def select(self, rows: np.ndarray) -> "Dataset":
         """The rows with these ascending indices. Each keeps its own successor and its place."""
         columns: dict[str, Any] = {name: column[rows] for name, column in self._columns().items()}
-        return replace(self, **columns)
+        return replace(
+            self, **columns, parent_outcomes=self.parent_outcomes and self.parent_outcomes.select(rows)
+        )
 
     def with_task(self, task: Task) -> "Dataset":
         ours = _shape_in_words(self.observation_dim, self.action_dim, self.discrete)
@@ -210,6 +221,12 @@ class Dataset:
             raise InputError(
                 f"{user} needs rewards, and {self.origin.name} has only observations and actions. Use bc, or "
                 "name a log's reward column with --column rewards=NAME."
+            )
+
+    def require_continuous(self, user: str) -> None:
+        if self.discrete:
+            raise InputError(
+                f"{user} needs continuous actions, and {self.origin.name} has discrete ones. Use bc."
             )
 
     def _columns(self) -> dict[str, np.ndarray]:

@@ -46,10 +46,9 @@ def find_method(name: str) -> Method:
 
 def make_subset(method: Method, request: Request, settings: Any, seed: int, teacher: str | None) -> Dataset:
     parent = request.dataset
-    subset = parent.select(method.select(request, settings))
+    subset = replace(parent, parent_outcomes=parent.outcomes).select(method.select(request, settings))
     if request.unit == "episode":
         subset = subset.with_closed_episodes()
-    returns = parent.episode_returns
     selection = Selection(
         method=method.name,
         unit=request.unit,
@@ -57,7 +56,6 @@ def make_subset(method: Method, request: Request, settings: Any, seed: int, teac
         seed=seed,
         parent_rows=len(parent),
         parent_fingerprint=parent.fingerprint,
-        parent_return_range=(float(returns.min()), float(returns.max())),
         settings=flatten(settings),
         teacher=teacher,
     )

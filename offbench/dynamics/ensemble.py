@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import silu, softplus
 
 from offbench.dynamics.settings import DynamicsConfig
-from offbench.nets.layers import MLP, truncated_normal_init
+from offbench.nets.axes import MEMBER
+from offbench.nets.initialization import truncated_normal
+from offbench.nets.layers import MLP, Style
 from offbench.nets.network import Network
-from offbench.nets.noise import Stream
+from offbench.nets.noise import Noise, Stream
 
 WEIGHT_DECAY = (2.5e-5, 5e-5, 7.5e-5, 7.5e-5, 1e-4)
 """Published for five layers, and interpolated for other depths."""
@@ -30,7 +32,10 @@ class Ensemble(Network):
         stack, inputs, outputs = len(seeds), obs_dim + action_dim, obs_dim + 1
         noise = Stream(seeds, "dynamics initialization").at(0)
         self.mlp = MLP(
-            noise, (inputs, *config.hidden, 2 * outputs), config.members, silu, truncated_normal_init
+            noise,
+            (inputs, *config.hidden, 2 * outputs),
+            config.members,
+            Style(truncated_normal, activation=silu),
         )
         self.max_log_variance = nn.Parameter(torch.full((stack, 1, 1, outputs), 0.5))
         self.min_log_variance = nn.Parameter(torch.full((stack, 1, 1, outputs), -10.0))
@@ -50,6 +55,19 @@ class Ensemble(Network):
         mean, log_variance = self.mlp(standardized).chunk(2, -1)
         log_variance = self.max_log_variance - softplus(self.max_log_variance - log_variance)
         return mean, self.min_log_variance + softplus(log_variance - self.min_log_variance)
+
+    def predict(self, obs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        """Every member's mean and deviation of (s' - s, r), for raw rows."""
+        mean, log_variance = self(self.standardize(obs, action))
+        return mean, (log_variance / 2).exp()
+
+    def of_elites(self, values: Tensor) -> Tensor:
+        return values.take_along_dim(self.elites[:, :, None, None], MEMBER)
+
+    def draw_next_obs(self, obs: Tensor, action: Tensor, noise: Noise, draws: int) -> Tensor:
+        """`[seed, elite, draw, row, obs]`."""
+        mean, std = (self.of_elites(each)[:, :, None, :, :-1] for each in self.predict(obs, action))
+        return obs[:, None, None] + mean + std * noise.normal(mean.shape[MEMBER], draws, *obs.shape[1:])
 
     def loss(self, standardized: Tensor, target: Tensor) -> Tensor:
         """`[seed, 1]`: the members' Gaussian losses, summed, with both regularizers."""

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from offbench.data.dataset import Dataset
+from offbench.dynamics.diagnosis import Diagnosis, diagnose
 from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.fit import Fit
 from offbench.dynamics.rollouts import Rollouts, World, termination_rule
@@ -31,15 +32,21 @@ class Dynamics:
         self._ensemble, self._device = ensemble, ensemble.elites.device
         self._dims = dataset.observation_dim, dataset.action_dim
         self._termination, self._termination_warning = termination_rule(dataset)
-        self._stream, self._rounds = Stream([seed], "rollouts", self._device), 0
+        self._stream, self._steps_drawn = Stream([seed], "rollouts", self._device), 0
 
     def predict(self, obs: ArrayLike | Tensor, action: ArrayLike | Tensor) -> tuple[Tensor, Tensor]:
         """The elites' mean next observation and reward, for raw rows."""
         obs, action = as_float_tensor(obs, self._device), as_float_tensor(action, self._device)
         self._check_dims(obs.shape[-1], action.shape[-1])
-        mean, _ = self._ensemble(self._ensemble.standardize(obs, action))
-        outcome = mean[0, self._ensemble.elites[0]].mean(0).view(*obs.shape[:-1], -1)
+        mean, _ = self._ensemble.predict(obs, action)
+        outcome = self._ensemble.of_elites(mean)[0].mean(0).view(*obs.shape[:-1], -1)
         return obs + outcome[..., :-1], outcome[..., -1]
+
+    def diagnose(self, held_out: Dataset, horizon: int = 10) -> Diagnosis:
+        """Its errors over up to `horizon` steps of episodes that it was not fitted on."""
+        self._check_dims(held_out.observation_dim, held_out.action_dim)
+        held_out.require_rewards("A diagnosis")
+        return diagnose(self._ensemble, held_out, checked("horizon", horizon, Count))
 
     def rollout(
         self,
@@ -60,13 +67,8 @@ class Dynamics:
         uncertainty. `termination` takes raw next observations to booleans, and replaces the task's rule.
         """
         self._check_dims(buffer.observation_dim, buffer.action_dim)
-        starts = checked("starts", starts, Count)
-        asked = {
-            "horizon": horizon,
-            "penalty": penalty,
-            "penalty_kind": penalty_kind,
-            "action_noise": action_noise,
-        }
+        starts, horizon = checked("starts", starts, Count), checked("horizon", horizon, Count)
+        asked = {"penalty": penalty, "penalty_kind": penalty_kind, "action_noise": action_noise}
         settings = changed(Imagination(), asked)
         if termination is None and self._termination_warning:
             log.warning(self._termination_warning)
@@ -87,14 +89,15 @@ class Dynamics:
 
         world = World(self._ensemble, act, buffer.scaling.to(self._device), ends, settings)
         rollouts = Rollouts(world, starts, self._stream, Engine(self._device))
-        table, valid = rollouts(buffer.sample_raw(starts).obs.to(self._device).unsqueeze(0), self._rounds)
-        self._rounds += 1
+        first_obs = buffer.sample_raw(starts).obs.to(self._device).unsqueeze(0)
+        table, valid = rollouts(first_obs, self._steps_drawn, horizon)
+        self._steps_drawn += rollouts.chunks * horizon
 
         rows = unpack(table[valid], buffer.observation_dim)
         last = valid & (valid.cumsum(-1) == valid.sum(-1, keepdim=True))
-        imagined = buffer.empty_like(starts * settings.horizon)
+        imagined = buffer.empty_like(starts * horizon)
         imagined.add(*rows, truncated=last[valid])
-        log.info("Mean rollout length: %.2f of %d steps", len(imagined) / starts, settings.horizon)
+        log.info("Mean rollout length: %.2f of %d steps", len(imagined) / starts, horizon)
         return imagined
 
     def _check_dims(self, obs_dim: int, action_dim: int) -> None:

@@ -25,6 +25,12 @@ def ensemble_std(mean: Tensor, std: Tensor) -> Tensor:
     return _spread(mean).square().mean((MEMBER, -1)).sqrt()
 
 
+def discrepancy(mean: Tensor, std: Tensor) -> Tensor:
+    """The largest distance between two members' next states."""
+    states = mean[..., :-1]
+    return (states.unsqueeze(1) - states.unsqueeze(2)).norm(dim=-1).amax((1, 2))
+
+
 def _spread(mean: Tensor) -> Tensor:
     states = mean[..., :-1]
     return states - states.mean(MEMBER, keepdim=True)
@@ -34,4 +40,5 @@ PENALTIES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "aleatoric": aleatoric,
     "pairwise-diff": pairwise_diff,
     "ensemble-std": ensemble_std,
+    "discrepancy": discrepancy,
 }

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from offbench.data.dataset import Dataset
 from offbench.dynamics.ensemble import Ensemble
-from offbench.dynamics.penalties import PENALTIES
+from offbench.dynamics.penalties import PENALTIES, discrepancy
 from offbench.dynamics.settings import Imagination
 from offbench.engine.engine import Engine
 from offbench.engine.stepping import Outputs
@@ -44,6 +44,8 @@ class World:
     scaling: Scaling
     termination: Rule
     settings: Imagination
+    largest_discrepancy: Tensor | None = None
+    """`[seed, 1]`, on the data. Only halting needs it."""
 
     @torch.no_grad()
     def step(self, obs: Tensor, noise: Noise) -> tuple[Rows, Tensor]:
@@ -54,8 +56,7 @@ class World:
             action = action + self.settings.action_noise * (high - low) / 2 * noise.normal_like(action)
         action = action.clamp(low, high)
 
-        mean, log_variance = model(model.standardize(obs, action))
-        std = (log_variance / 2).exp()
+        mean, std = model.predict(obs, action)
         elite = model.elites.gather(1, noise.integers(model.elites.shape[1], obs.shape[1]))
         index = elite[:, None, :, None].expand(-1, -1, -1, mean.shape[-1])
         own_mean, own_std = (values.gather(MEMBER, index).squeeze(MEMBER) for values in (mean, std))
@@ -64,7 +65,34 @@ class World:
         next_obs = obs + outcome[..., :-1]
         reward = outcome[..., -1] - self.settings.penalty * PENALTIES[self.settings.penalty_kind](mean, std)
         sane = ((next_obs > model.state_low) & (next_obs < model.state_high)).all(-1) & reward.isfinite()
-        return Rows(obs, action, reward, next_obs, self.termination(next_obs)), sane
+        rows = Rows(obs, action, reward, next_obs, self.termination(next_obs))
+        if not self.settings.halt:
+            return rows, sane
+        assert self.largest_discrepancy is not None
+        assert self.settings.halt_reward is not None
+        unknown = discrepancy(mean, std) > self.settings.halt_threshold * self.largest_discrepancy
+        # A halt is kept even where the prediction diverged, since nothing is bootstrapped from it.
+        return rows._replace(
+            reward=torch.where(unknown, self.settings.halt_reward, reward),
+            next_obs=torch.where(unknown.unsqueeze(-1), obs, next_obs),
+            terminated=rows.terminated | unknown,
+        ), sane | unknown
+
+
+@torch.no_grad()
+def largest_discrepancy(model: Ensemble, dataset: Dataset, used: Tensor) -> Tensor:
+    """`[seed, 1]`, over the rows that `used`, `[seed, row]`, marks."""
+    device = model.elites.device
+    action = dataset.actions.clip(*dataset.action_bounds.arrays())
+    largest = torch.zeros(len(used), 1, device=device)
+    for start in range(0, len(dataset), size := CHUNK_ROWS[device.type]):
+        part = slice(start, start + size)
+        inputs = (
+            torch.tensor(column[None, part], device=device) for column in (dataset.observations, action)
+        )
+        found = discrepancy(*model.predict(*inputs)) * used[:, part].to(device)
+        largest = torch.maximum(largest, found.amax(1, keepdim=True))
+    return largest
 
 
 class Imagined(NamedTuple):
@@ -86,10 +114,8 @@ class Rollouts:
         self.alive = torch.ones(self.obs.shape[:2], dtype=torch.bool, device=engine.device)
         self.run = engine.prepare(self._step, [self.obs, self.alive])
 
-    def __call__(self, starts: Tensor, round_number: int) -> Imagined:
-        """Each `round_number` has noise of its own."""
-        horizon = self.world.settings.horizon
-        number = round_number * self.chunks * horizon
+    def __call__(self, starts: Tensor, number: int, horizon: int) -> Imagined:
+        """Takes its noise from the `chunks * horizon` steps of the stream after `number`."""
         tables, valids = [], []
         for chunk in starts.split(self.obs.shape[1], 1):
             size = chunk.shape[1]

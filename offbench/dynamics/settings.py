@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from offbench.errors import InputError
-from offbench.settings import Count, NonNegative, Positive, Share, Widths
+from offbench.schedule import Schedule
+from offbench.settings import Count, Flag, NonNegative, Positive, Real, ScheduledCount, Share, Widths
 
-PenaltyKind = Literal["aleatoric", "pairwise-diff", "ensemble-std"]
+PenaltyKind = Literal["aleatoric", "pairwise-diff", "ensemble-std", "discrepancy"]
 
 PUBLISHED_ROLLOUTS = 50_000
 
@@ -34,19 +35,27 @@ class Imagination:
     """How a phase makes imagined rows and mixes them with real ones."""
 
     real_ratio: Share = 0.05
-    horizon: Count = 5
+    horizon: ScheduledCount = 5
     penalty: NonNegative = 0.0
     penalty_kind: PenaltyKind = "aleatoric"
     action_noise: NonNegative = 0.0
+    halt: Flag = False
+    halt_threshold: Positive = 1.0
+    """In units of the members' largest discrepancy on the data."""
+    halt_reward: Real | None = None
     rollouts: Count | None = None
     rollout_every: Count = 1000
     rounds_kept: Count = 5
     dynamics: DynamicsConfig = field(default_factory=DynamicsConfig)
 
     @property
+    def longest_horizon(self) -> int:
+        return int(Schedule.parse(self.horizon).limits[1])
+
+    @property
     def capacity(self) -> int:
         """The imagined rows that one seed keeps."""
-        return (self.rollouts or PUBLISHED_ROLLOUTS) * self.horizon * self.rounds_kept
+        return (self.rollouts or PUBLISHED_ROLLOUTS) * self.longest_horizon * self.rounds_kept
 
     def sized_for(self, rows: int, steps: int) -> "Imagination":
         """Fill in what was left automatic. A million steps on a D4RL dataset get the published amounts."""

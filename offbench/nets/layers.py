@@ -1,63 +1,79 @@
-"""Linear layers and MLPs that stack seeds and ensemble members."""
+"""Layers and MLPs that stack seeds and ensemble members."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import layer_norm
 
 from offbench.nets.axes import MEMBER
+from offbench.nets.initialization import Init, uniform
 from offbench.nets.noise import Noise
 from offbench.nets.products import MatrixPath, product
 
-Init = Callable[[Noise, int, int, int], tuple[Tensor, Tensor]]
-"""From (noise, members, inputs, outputs) to a layer's first weight and bias."""
+
+@dataclass(frozen=True)
+class Style:
+    """All about an MLP but its sizes."""
+
+    init: Init = uniform()  # noqa: RUF009
+    last_init: Init | None = None
+    activation: Callable[[Tensor], Tensor] = torch.relu_
+    layer_norm: bool = False
+    """After each activation."""
 
 
-def uniform_init(noise: Noise, members: int, inputs: int, outputs: int) -> tuple[Tensor, Tensor]:
-    """PyTorch's default: uniform in ±1/√inputs."""
-    weight, bias = noise.uniform(members, inputs, outputs), noise.uniform(members, 1, outputs)
-    return (2 * weight - 1) / math.sqrt(inputs), (2 * bias - 1) / math.sqrt(inputs)
+PLAIN = Style()
 
 
-def truncated_normal_init(noise: Noise, members: int, inputs: int, outputs: int) -> tuple[Tensor, Tensor]:
-    """A normal of deviation 1/(2√inputs), cut at two deviations, and zero biases."""
-    within_two = math.erf(2 / math.sqrt(2))
-    normal = math.sqrt(2) * torch.erfinv(within_two * (2 * noise.uniform(members, inputs, outputs) - 1))
-    return normal / (2 * math.sqrt(inputs)), normal.new_zeros(noise.seeds, members, 1, outputs)
+class _Affine(nn.Module):
+    """Takes `[seed * member, row, in]`, for the first `members` of each seed."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def _first(self, members: int) -> tuple[Tensor, Tensor]:
+        weight, bias = self.weight, self.bias
+        if members < weight.shape[MEMBER]:
+            weight, bias = weight[:, :members], bias[:, :members]
+        return weight.flatten(0, MEMBER), bias.flatten(0, MEMBER)
 
 
-class Linear(nn.Module):
+class Linear(_Affine):
     path: MatrixPath = "blas"
 
     def __init__(self, noise: Noise, members: int, inputs: int, outputs: int, init: Init) -> None:
         super().__init__()
         self.weight, self.bias = map(nn.Parameter, init(noise, members, inputs, outputs))
 
-    def forward(self, x: Tensor, members: int) -> Tensor:
-        """From `[seed * member, row, in]` to `[seed * member, row, out]`, for the first `members`."""
-        weight: Tensor = self.weight
-        bias: Tensor = self.bias
-        if members < weight.shape[MEMBER]:
-            weight, bias = weight[:, :members], bias[:, :members]
-        return product(x, weight.flatten(0, MEMBER), self.path).add_(bias.flatten(0, MEMBER))
+    def forward(self, x: Tensor, members: int = 1) -> Tensor:
+        weight, bias = self._first(members)
+        return product(x, weight, self.path).add_(bias)
+
+
+class LayerNorm(_Affine):
+    def __init__(self, seeds: int, members: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(seeds, members, 1, width))
+        self.bias = nn.Parameter(torch.zeros(seeds, members, 1, width))
+
+    def forward(self, x: Tensor, members: int = 1) -> Tensor:
+        weight, bias = self._first(members)
+        return torch.addcmul(bias, layer_norm(x, x.shape[-1:]), weight)
 
 
 class MLP(nn.Module):
-    def __init__(
-        self,
-        noise: Noise,
-        widths: Sequence[int],
-        members: int = 1,
-        activation: Callable[[Tensor], Tensor] = torch.relu_,
-        init: Init = uniform_init,
-    ) -> None:
+    def __init__(self, noise: Noise, widths: Sequence[int], members: int = 1, style: Style = PLAIN) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(
-            Linear(noise, members, *pair, init) for pair in itertools.pairwise(widths)
+        *hidden, last = itertools.pairwise(widths)
+        self.layers = nn.ModuleList(Linear(noise, members, *pair, style.init) for pair in hidden)
+        self.layers.append(Linear(noise, members, *last, style.last_init or style.init))
+        self.norms = nn.ModuleList(
+            LayerNorm(noise.seeds, members, width) for _, width in hidden if style.layer_norm
         )
-        self.members, self.activation = members, activation
+        self.members, self.activation = members, style.activation
 
     def forward(self, x: Tensor, members: int | None = None) -> Tensor:
         """From `[seed, row, in]`, or one input a member, to `[seed, member, row, out]`."""
@@ -66,6 +82,8 @@ class MLP(nn.Module):
         if x.ndim == 3:
             x = x.unsqueeze(MEMBER).expand(-1, members, -1, -1)
         x = x.flatten(0, MEMBER)
-        for layer in hidden:
+        for depth, layer in enumerate(hidden):
             x = self.activation(layer(x, members))
+            if self.norms:
+                x = self.norms[depth](x, members)
         return last(x, members).unflatten(0, (-1, members))

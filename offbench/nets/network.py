@@ -1,7 +1,7 @@
 """A module that owns its optimizer and, if asked, its target copy."""
 
 import copy
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +17,8 @@ class Network(nn.Module):
         self.target = copy.deepcopy(self).requires_grad_(False)
         return self
 
-    def with_adam(self, lr: float, decay_steps: int | None = None) -> Self:
-        self.adam = Adam(self.weights(), lr, decay_steps)
+    def with_adam(self, lr: float, decay_steps: int | None = None, **options: Any) -> Self:
+        self.adam = Adam(self.weights(), lr, decay_steps, **options)
         return self
 
     def weights(self) -> list[Tensor]:
@@ -34,3 +34,16 @@ class Network(nn.Module):
     def update_target(self, tau: float) -> None:
         for target, weight in zip(self.target.parameters(), self.weights(), strict=True):
             target.lerp_(weight, tau)
+
+
+class Multiplier(Network):
+    """A positive number for each seed, learned by its logarithm. Calling it gives it with no gradient."""
+
+    def __init__(self, seeds: int, log: float = 0.0, limit: float | None = None) -> None:
+        super().__init__()
+        self.log = nn.Parameter(torch.full((seeds, 1), log))
+        self.limit = limit
+
+    def forward(self) -> Tensor:
+        value = self.log.detach().exp()
+        return value if self.limit is None else value.clamp(max=self.limit)

@@ -55,12 +55,22 @@ class Noise:
     def normal_like(self, tensor: Tensor) -> Tensor:
         return self.normal(*tensor.shape[1:])
 
+    def mask(self, share: float, *shape: int) -> Tensor:
+        """True with probability `share`. Dropout needs millions, so these are mixed once and not twice."""
+        return (_mix(self._positions(shape) ^ self.keys[:, :1]) < round(share * 2**32)).view(
+            self.seeds, *shape
+        )
+
     def integers(self, limit: Tensor | int, count: int) -> Tensor:
         """`[seed, count]`, from 0 up to `limit`, which may be `[seed, 1]`. A limit of 0 gives 0."""
         return (self._words((count,)) * limit) >> 32
 
     def _words(self, shape: tuple[int, ...]) -> Tensor:
+        return _mix(_mix(self._positions(shape) ^ self.keys[:, :1]) ^ self.keys[:, 1:]).view(
+            self.seeds, *shape
+        )
+
+    def _positions(self, shape: tuple[int, ...]) -> Tensor:
         start = self.drawn
         self.drawn = start + math.prod(shape)
-        position = torch.arange(start, self.drawn, device=self.keys.device)
-        return _mix(_mix(position ^ self.keys[:, :1]) ^ self.keys[:, 1:]).view(self.seeds, *shape)
+        return torch.arange(start, self.drawn, device=self.keys.device)

@@ -8,7 +8,7 @@ from torch import Tensor
 from offbench.nets.onednn import onednn_operator
 
 MatrixPath = Literal["blas", "onednn", "bf16"]
-"""How wide products are computed. Narrow ones, a network's first and last, are always fp32 BLAS."""
+"""How wide products are computed. Those with a side under `WIDE` are always fp32 BLAS."""
 
 WIDE = 64
 
@@ -24,6 +24,8 @@ def _multiply(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
     (_, rows, inner), columns = left.shape, right.shape[2]
     if inner == 1:
         return left * right
+    if columns == 1 and left.stride(2) == 1 and left.is_cpu:
+        return (left * right.mT).sum(2, keepdim=True)  # A compiler fuses this with the activation before it.
     if columns < WIDE // 2 <= rows and left.is_cpu:
         # MKL is up to five times as fast with the long side last.
         return torch.bmm(right.mT, left.mT).mT.clone(memory_format=torch.contiguous_format)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from offbench.nets.layers import MLP
+from offbench.nets.axes import MEMBER
+from offbench.nets.layers import MLP, PLAIN, Style
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise
 
@@ -14,10 +15,16 @@ class Critics(Network):
     """An ensemble of Q(s, a)."""
 
     def __init__(
-        self, noise: Noise, obs_dim: int, action_dim: int, hidden: Sequence[int], members: int = 2
+        self,
+        noise: Noise,
+        obs_dim: int,
+        action_dim: int,
+        hidden: Sequence[int],
+        members: int = 2,
+        style: Style = PLAIN,
     ) -> None:
         super().__init__()
-        self.mlp = MLP(noise, (obs_dim + action_dim, *hidden, 1), members)
+        self.mlp = MLP(noise, (obs_dim + action_dim, *hidden, 1), members, style)
 
     def forward(self, obs: Tensor, action: Tensor) -> Tensor:
         """`[seed, member, row]`."""
@@ -27,13 +34,25 @@ class Critics(Network):
         """`[seed, row]`, computing only the first member."""
         return self.mlp(torch.cat([obs, action], -1), members=1).flatten(1)
 
+    def of_each(self, obs: Tensor, actions: Tensor) -> Tensor:
+        """From several actions a state, `[seed, count, row, action]`, to `[seed, member, count, row]`."""
+        obs = obs.unsqueeze(1).expand(-1, actions.shape[1], -1, -1)
+        return self(obs.flatten(1, 2), actions.flatten(1, 2)).unflatten(2, actions.shape[1:3])
+
+    def with_slopes(self, obs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        """The values, and each member's gradient at the action, which a loss may depend on in turn."""
+        # The zero gives each member its own differentiable copy: `requires_grad_` cannot be compiled.
+        action = action.unsqueeze(MEMBER) + 0 * self.mlp.layers[-1].get_parameter("bias")
+        values = self(obs.unsqueeze(MEMBER).expand(-1, self.mlp.members, -1, -1), action)
+        return values, torch.autograd.grad(values.sum(), action, create_graph=True)[0]
+
 
 class StateValue(Network):
     """V(s), as `[seed, row]`."""
 
-    def __init__(self, noise: Noise, obs_dim: int, hidden: Sequence[int]) -> None:
+    def __init__(self, noise: Noise, obs_dim: int, hidden: Sequence[int], style: Style = PLAIN) -> None:
         super().__init__()
-        self.mlp = MLP(noise, (obs_dim, *hidden, 1))
+        self.mlp = MLP(noise, (obs_dim, *hidden, 1), style=style)
 
     def forward(self, obs: Tensor) -> Tensor:
         return self.mlp(obs).flatten(1)

@@ -89,10 +89,7 @@ class ReplayBuffer:
                 "Raise it, or distill the dataset first."
             )
         dataset.require_rewards("A replay buffer")
-        if dataset.discrete:
-            raise InputError(
-                f"{dataset.origin.name} has discrete actions, and a buffer needs continuous ones."
-            )
+        dataset.require_continuous("A replay buffer")
         bounds = dataset.action_bounds
         buffer = cls(
             dataset.observation_dim,

@@ -1,6 +1,8 @@
 """Raw transitions as they are stored, and batches as agents see them."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -9,12 +11,17 @@ from torch import Tensor
 
 from offbench.data.dataset import Dataset
 
+_UNASKED = cast(Tensor, None)
 
-class Batch(NamedTuple):
-    """Tensors `[row, ...]`, and `[seed, row, ...]` inside an agent.
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """Tensors `[row, ...]`, and `[seed, row, ...]` inside a stacked agent.
 
     Actions are scaled to [-1, 1], and observations are normalized if that was asked for. `discount` is γ,
-    or 0 on a terminal row, so a TD target is `reward + discount * next_value`.
+    γ^k over k steps, or 0 on a terminal row, so a TD target is `reward + discount * next_value`.
+
+    The fields after `weight` are None unless the agent names them in `needs`.
     """
 
     obs: Tensor
@@ -23,6 +30,25 @@ class Batch(NamedTuple):
     next_obs: Tensor
     terminated: Tensor
     discount: Tensor
+    weight: Tensor | float = 1.0
+    """What to multiply a row's TD loss by, to undo prioritized sampling."""
+
+    next_action: Tensor = _UNASKED
+    """The action logged at `next_obs`, where `has_next_action`, which comes with it."""
+    has_next_action: Tensor = _UNASKED
+    return_to_go: Tensor = _UNASKED
+    """By the agent's discount, or undiscounted if it has none. It is -inf on a row that is not logged."""
+    is_real: Tensor = _UNASKED
+    """False on imagined rows."""
+    imagined_next_obs: Tensor = _UNASKED
+    """Draws from each elite of the dynamics model, `[seed, elite, draw, row, obs]`."""
+    timestep: Tensor = _UNASKED
+    valid: Tensor = _UNASKED
+    """In a batch of sequences, whose fields are `[seed, row, step, ...]`: false on the padding."""
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return replace(self, **{name: change(value) for name, value in tensors.items()})
 
 
 class Rows(NamedTuple):

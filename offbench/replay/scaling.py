@@ -36,14 +36,17 @@ class Scaling(NamedTuple):
         return (center + radius * scaled).clamp(self.action_low, self.action_high)
 
     def batch(self, rows: Rows, discount: float) -> Batch:
-        return Batch(
-            obs=self.observation(rows.obs),
-            action=self.action(rows.action),
-            reward=rows.reward,
-            next_obs=self.observation(rows.next_obs),
-            terminated=rows.terminated,
-            discount=torch.where(rows.terminated, 0.0, discount),
-        )
+        return Batch(**self.fields(rows, discount))
+
+    def fields(self, rows: Rows, discount: float) -> dict[str, Tensor]:
+        return {
+            "obs": self.observation(rows.obs),
+            "action": self.action(rows.action),
+            "reward": rows.reward,
+            "next_obs": self.observation(rows.next_obs),
+            "terminated": rows.terminated,
+            "discount": torch.where(rows.terminated, 0.0, discount),
+        }
 
     def action_error(self, raw: Tensor, logged: Tensor) -> Tensor:
         """The mean squared difference, in the [-1, 1] scale."""

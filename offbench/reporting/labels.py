@@ -34,18 +34,34 @@ def dataset_labels(records: Sequence[RunRecord]) -> list[str]:
 def agent_labels(records: Sequence[RunRecord], datasets: Sequence[str]) -> list[str]:
     """One label for an agent's runs with the same settings.
 
-    Defaults that follow the dataset, such as the number of rollouts, do not split a column across rows.
+    Presets and defaults that follow the dataset do not split a column across rows.
     """
     agents = [record.experiment.agent for record in records]
     facts = [_agent_facts(record) for record in records]
-    chosen = {"steps", "holdout", "precision"}.union(
-        *(record.experiment.changed_settings for record in records)
-    )
-    across_rows = _differences(agents, [{key: each[key] for key in each if key in chosen} for each in facts])
-    within_row = _differences(list(zip(agents, datasets, strict=True)), facts)
+    across_rows = _differences(agents, _choices(records, facts))
+    cells = [
+        (agent, dataset, canonical(each))
+        for agent, dataset, each in zip(agents, datasets, across_rows, strict=True)
+    ]
     return [
         _label(agent, across | within)
-        for agent, across, within in zip(agents, across_rows, within_row, strict=True)
+        for agent, across, within in zip(agents, across_rows, _differences(cells, facts), strict=True)
+    ]
+
+
+def _choices(records: Sequence[RunRecord], facts: Sequence[Facts]) -> list[Facts]:
+    """What any user chose. Where it was left to follow the dataset, it reads "default"."""
+    experiments = [record.experiment for record in records]
+    keys = {key for each in experiments for key in each.changed_settings}
+    left = [
+        {key: own[key] for key in own if key in keys and key not in each.changed_settings}
+        for each, own in zip(experiments, facts, strict=True)
+    ]
+    following = _differences([each.agent for each in experiments], left)
+    keys |= {"steps", "holdout", "precision", "code"}
+    return [
+        {key: "default" if key in follows else own[key] for key in own if key in keys}
+        for own, follows in zip(facts, following, strict=True)
     ]
 
 
@@ -80,6 +96,7 @@ def _agent_facts(record: RunRecord) -> Facts:
     experiment = record.experiment
     protocol = ("steps", "holdout", "precision", "eval_every", "eval_episodes")
     facts = experiment.config | {key: getattr(experiment, key) for key in protocol}
+    facts |= {"code": experiment.agent_code, "presets": "presets" not in experiment.changed_settings}
     bounds = experiment.action_bounds
     # Bounds that come from the data differ between draws of one subset, and are no choice of the user's.
     if "action_bounds" in experiment.changed_settings:

@@ -57,9 +57,14 @@ def plot_curves(curves: pd.DataFrame) -> Figure:
     return figure
 
 
-def save_figure(figure: Figure, path: Path) -> None:
+def check_picture_name(path: Path) -> str:
     if (kind := path.suffix.lower().lstrip(".")) not in PLOT_FORMATS:
         raise InputError(f"Cannot tell what kind of picture {path} is. End its name in .png, .pdf or .svg.")
+    return kind
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    kind = check_picture_name(path)
     with atomic_path(path) as temporary:
         figure.savefig(temporary, format=kind, dpi=150)
     log.info("Saved the plot to %s", path)

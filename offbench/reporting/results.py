@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from offbench.errors import InputError
 from offbench.runs.folder import EVALUATIONS, Episode, Run, find_run_folders, open_run
-from offbench.tasks.task import Task
+from offbench.tasks.task import Task, success_rate
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +73,5 @@ def read_result(run: Run) -> Result:
 
 def _summarize(episodes: Sequence[Episode], task: Task | None) -> Evaluation:
     mean_return = fmean(episode.total_reward for episode in episodes)
-    successes = [episode.success for episode in episodes if episode.success is not None]
-    score = task.score(mean_return, fmean(successes) if successes else None) if task else None
+    score = task.score(mean_return, success_rate(each.success for each in episodes)) if task else None
     return Evaluation(mean_return, fmean(episode.length for episode in episodes), score)

@@ -29,6 +29,12 @@ class DatasetRecord:
         return root, tuple(canonical(recipe) for recipe in recipes)
 
 
+@dataclass(frozen=True)
+class Preset:
+    source: str
+    settings: dict[str, Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     """All that decides a run's result, besides its seed and its machine. To change any is a new run."""
@@ -37,7 +43,11 @@ class Experiment:
     config: dict[str, Any]
     """Every setting, resolved."""
     changed_settings: tuple[str, ...]
-    """Those of them that the user moved off their defaults."""
+    """Those of them that the user moved off their defaults and presets."""
+    presets: tuple[Preset, ...] = ()
+    """What published settings for this dataset went into `config`."""
+    agent_code: str | None = None
+    """A hash of an outside agent's source."""
     dataset: DatasetRecord
     task: Task | None
     action_bounds: Bounds
@@ -50,7 +60,7 @@ class Experiment:
     @property
     def key(self) -> str:
         dataset = (self.dataset.fingerprint, self.dataset.lineage)
-        facts = vars(replace(self, changed_settings=())) | {"dataset": dataset}
+        facts = vars(replace(self, changed_settings=(), presets=())) | {"dataset": dataset}
         return hashlib.sha256(canonical(facts)).hexdigest()
 
 

@@ -1,5 +1,6 @@
 """The record of one environment."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -77,3 +78,9 @@ class Task:
 
 def legacy_name(name: str) -> str:
     return LEGACY + name.removeprefix(LEGACY)
+
+
+def success_rate(successes: Iterable[bool | None]) -> float | None:
+    """Over the episodes that reported either."""
+    known = [success for success in successes if success is not None]
+    return sum(known) / len(known) if known else None

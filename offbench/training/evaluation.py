@@ -41,15 +41,18 @@ class Evaluator:
     def play(self, policy: StackPolicy, slots: Sequence[int]) -> dict[int, list[Outcome]]:
         """The outcomes of the seeds in `slots`. An action that is not finite gives a return of NaN."""
         observations = np.zeros((len(self.seeds), self.episodes, self.task.observation_dim), np.float32)
+        rewards = np.zeros(observations.shape[:2], np.float32)
         outcomes = {(slot, episode): Outcome() for slot in slots for episode in range(self.episodes)}
         for place in outcomes:
             observations[place] = self._reset(*place)
         policy.reset()
         playing = list(outcomes)
         while playing:
-            actions = policy(torch.from_numpy(observations)).numpy()
+            actions = policy(torch.from_numpy(observations), torch.from_numpy(rewards)).numpy()
             playing = [
-                place for place in playing if self._step(place, actions, observations, outcomes[place])
+                place
+                for place in playing
+                if self._step(place, actions, observations, rewards, outcomes[place])
             ]
         return {slot: [outcomes[slot, episode] for episode in range(self.episodes)] for slot in slots}
 
@@ -62,7 +65,12 @@ class Evaluator:
         )
 
     def _step(
-        self, place: tuple[int, int], actions: np.ndarray, observations: np.ndarray, outcome: Outcome
+        self,
+        place: tuple[int, int],
+        actions: np.ndarray,
+        observations: np.ndarray,
+        rewards: np.ndarray,
+        outcome: Outcome,
     ) -> bool:
         """Advance one episode, and say whether it goes on."""
         if not np.isfinite(actions[place]).all():
@@ -74,6 +82,7 @@ class Evaluator:
         except Exception as error:
             raise TrainingError(f"{self.task.env_id} raised {error!r} during evaluation.") from error
         observations[place] = flatten_observation(observation, self.task.observation_layout)
+        rewards[place] = reward
         outcome.total_reward += float(reward)
         outcome.length += 1
         if (success := info.get("success", info.get("is_success"))) is not None:

@@ -6,8 +6,9 @@ from torch import Tensor
 from offbench.dynamics.rollouts import Rollouts, World
 from offbench.engine.engine import Engine
 from offbench.nets.noise import Stream
-from offbench.replay.rows import unpack
-from offbench.replay.stores import Ring, SharedRows
+from offbench.replay.rows import packed_width, unpack
+from offbench.replay.stores import EPISODE_STRIDE, Ring, Store
+from offbench.schedule import Schedule
 from offbench.training.phase import RowSource
 
 
@@ -16,22 +17,30 @@ class ModelRollouts(RowSource):
 
     rollout_length: Tensor
 
-    def __init__(self, world: World, real: SharedRows, seeds: tuple[int, ...], engine: Engine) -> None:
+    def __init__(self, world: World, real: Store, seeds: tuple[int, ...], steps: int, engine: Engine) -> None:
         super().__init__()
         settings = world.settings
         assert settings.rollouts is not None
         self.period, self.count, self.real = settings.rollout_every, settings.rollouts, real
         self.obs_dim = world.model.state_low.shape[-1]
+        self.settings, self.horizon = settings, Schedule.parse(settings.horizon, steps)
         self.starts = Stream(seeds, "rollout starts", engine.device)
         self.rollouts = Rollouts(world, self.count, Stream(seeds, "rollouts", engine.device), engine)
-        self.ring = Ring(len(seeds), settings.capacity, real.table.shape[1], engine.device)
+        width = packed_width(self.obs_dim, world.scaling.action_low.shape[-1])
+        self.ring = Ring(len(seeds), settings.capacity, width, engine.device)
+        self.ring.is_real = False
         self.register_buffer("rollout_length", torch.zeros(len(seeds), 1, device=engine.device))
 
     def refresh(self, step: int) -> None:
         starts = unpack(self.real.sample(self.starts.at(step), self.count), self.obs_dim).obs
-        table, valid = self.rollouts(starts, step // self.period)
+        number, horizon = step // self.period, self.horizon.whole_at(step)
+        drawn = number * self.rollouts.chunks * self.settings.longest_horizon
+        table, valid = self.rollouts(starts, drawn, horizon)
+        episode = torch.arange(number * self.count, (number + 1) * self.count, device=table.device)
+        place = episode.unsqueeze(1) * EPISODE_STRIDE + torch.arange(horizon, device=table.device)
         for slot in range(len(table)):
-            self.ring.add(slot, table[slot][valid[slot]])
+            self.ring.add(slot, table[slot][valid[slot]], place[valid[slot]])
+        self.ring.recent.fill_(self.count * horizon * self.settings.rounds_kept)
         # A seed with no imagined row at all would train on blanks. NaN fails it, as a NaN loss does.
         length = valid.sum(2).float().mean(1, keepdim=True)
         self.rollout_length.copy_(torch.where(self.ring.written > 0, length, torch.nan))

@@ -4,21 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offbench.agents.base import Agent, AgentConfig, Setup, TDConfig
+from offbench.agents.base import Agent, Setup, TDConfig
 from offbench.data.dataset import Dataset
-from offbench.dynamics.settings import Imagination
 from offbench.errors import InputError
 from offbench.runs.record import Experiment
 from offbench.seeding import keyed_generator
 from offbench.settings import share_of
+from offbench.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class Job:
     experiment: Experiment
-    agent_class: type[Agent]
-    config: AgentConfig
-    imagination: Imagination | None
+    recipe: Recipe
     dataset: Dataset
     checkpoint_every: int
     simulator: dict[str, str] | None
@@ -29,21 +27,11 @@ class Job:
         data, bounds = self.dataset, self.experiment.action_bounds
         outputs = bounds.choices if data.discrete else data.action_dim
         setup = Setup(data.observation_dim, outputs, seeds, self.experiment.steps, data.discrete)
-        return self.agent_class(self.config, setup)
+        return self.recipe.agent_class(self.recipe.config, setup)
 
     def held_out(self, seed: int) -> np.ndarray:
         """Which rows this seed keeps out of training. Agents with the same seed hold out the same."""
-        if not self.experiment.holdout:
-            return np.zeros(len(self.dataset), bool)
-        episodes = np.unique(self.dataset.episode)
-        if len(episodes) < 2:
-            raise InputError(
-                f"{self.dataset.origin.label} has one episode, so none can be held out. Drop --holdout."
-            )
-        count = min(max(1, share_of(len(episodes), self.experiment.holdout)), len(episodes) - 1)
-        return np.isin(
-            self.dataset.episode, keyed_generator(seed, "holdout").choice(episodes, count, replace=False)
-        )
+        return held_out_rows(self.dataset, self.experiment.holdout, seed)
 
     def seen(self, seed: int) -> Dataset:
         """All that this seed's normalizer and dynamics are fitted on."""
@@ -53,6 +41,21 @@ class Job:
             else self.dataset
         )
 
+    @property
+    def usable(self) -> np.ndarray:
+        """Which rows the agent can learn from."""
+        bootstraps = isinstance(self.recipe.config, TDConfig)
+        return self.dataset.has_target if bootstraps else np.ones(len(self.dataset), bool)
+
     def sampled_rows(self, seed: int) -> np.ndarray:
-        usable = self.dataset.has_target if isinstance(self.config, TDConfig) else True
-        return np.flatnonzero(usable & ~self.held_out(seed))
+        return np.flatnonzero(self.usable & ~self.held_out(seed))
+
+
+def held_out_rows(dataset: Dataset, share: float, seed: int) -> np.ndarray:
+    if not share:
+        return np.zeros(len(dataset), bool)
+    episodes = np.unique(dataset.episode)
+    if len(episodes) < 2:
+        raise InputError(f"{dataset.origin.label} has one episode, so none can be held out. Drop --holdout.")
+    count = min(max(1, share_of(len(episodes), share)), len(episodes) - 1)
+    return np.isin(dataset.episode, keyed_generator(seed, "holdout").choice(episodes, count, replace=False))

@@ -6,14 +6,14 @@ from torch import Tensor
 
 from offbench.agents.base import Agent
 from offbench.engine.engine import Engine
-from offbench.engine.stepping import Outputs, Step
+from offbench.engine.stepping import Outputs, Runner
 from offbench.nets.axes import mean_per_seed
 from offbench.nets.noise import Stream
 from offbench.training.phase import Phase
 
 
-def update_step(agent: Agent, phase: Phase, engine: Engine) -> Step:
-    """Sampling and one update, as the static function that an engine runs."""
+def prepare_updates(agent: Agent, phase: Phase, engine: Engine) -> Runner:
+    """Give the engine sampling and one update, as one static function."""
     sampling = Stream(agent.setup.seeds, "sampling", engine.device)
     updates = Stream(agent.setup.seeds, "updates", engine.device)
 
@@ -21,7 +21,7 @@ def update_step(agent: Agent, phase: Phase, engine: Engine) -> Step:
         metrics = agent.update(phase.sample(sampling.at(number)), updates.at(number), tick)
         return {name: mean_per_seed(values.detach()) for name, values in metrics.items()}
 
-    return step
+    return engine.prepare(step, list(agent.state_dict().values()), agent.period)
 
 
 def run_phases(
@@ -32,9 +32,7 @@ def run_phases(
     metrics: Outputs = {}
     for phase in phases:
         begin, end = end, end + phase.steps
-        run = engine.prepare(
-            update_step(agent, phase, engine), list(agent.state_dict().values()), agent.period
-        )
+        run = prepare_updates(agent, phase, engine)
         while step < end:
             stops = [end, *(_next_multiple(step, period) for period in pause_every)]
             for source in phase.sources:

@@ -15,26 +15,27 @@ FLOAT_BYTES = 4
 
 
 def bytes_per_seed(job: Job) -> int:
+    """Gradients and temporaries about double the state, and an activation is held with its gradient."""
+    size, imagination = job.recipe.config.batch_size, job.recipe.imagination
     with torch.device("meta"):
         agent = job.build_agent((0,))
-        floats = _training_floats(agent, job.config.batch_size)
-        if job.imagination:
-            config = job.imagination.dynamics
-            floats += _training_floats(
-                Ensemble(config, *agent.setup.dims, [0]).with_adam(1), config.batch_size
-            )
-            floats += 2 * job.imagination.capacity * packed_width(*agent.setup.dims)
+        floats = _training_floats(agent, size * agent.inputs_per_row)
+        if imagination:
+            model = Ensemble(imagination.dynamics, *agent.setup.dims, [0]).with_adam(1)
+            floats += _training_floats(model, imagination.dynamics.batch_size)
+            floats += 2 * imagination.capacity * packed_width(*agent.setup.dims)
     return FLOAT_BYTES * floats
 
 
 def _training_floats(module: nn.Module, batch_size: int) -> int:
-    """Gradients and temporaries about double the state, and an activation is held with its gradient."""
     units = sum(layer.bias.numel() for layer in module.modules() if isinstance(layer, Linear))
     return 2 * sum(tensor.numel() for tensor in module.state_dict().values()) + 3 * units * batch_size
 
 
 def default_stack_size(job: Job, device: torch.device, jobs: int) -> int:
     """Sized by the device's whole memory: by what is free, the same command would stack differently."""
+    if not job.recipe.agent_class.stacks:
+        return 1
     needed, total = bytes_per_seed(job), total_memory(device)
     if needed > total:
         raise InputError(

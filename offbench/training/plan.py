@@ -3,26 +3,31 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+import torch
+
 from offbench.agents.base import Agent, TDConfig
 from offbench.dynamics.ensemble import Ensemble
-from offbench.dynamics.rollouts import World, termination_rule
+from offbench.dynamics.rollouts import World, largest_discrepancy, termination_rule
 from offbench.dynamics.settings import DynamicsConfig
 from offbench.engine.engine import Engine
+from offbench.nets.noise import Noise
 from offbench.replay.rows import pack_dataset
 from offbench.replay.sampler import Sampler
 from offbench.replay.scaling import Scaling, action_scaling, fit_scaling, stack_scalings
-from offbench.replay.stores import SharedRows
-from offbench.settings import share_of
+from offbench.replay.stores import EPISODE_STRIDE, NOWHERE, SharedRows
+from offbench.replay.views import Fields, Sequences, Transitions
 from offbench.training.imagination import ModelRollouts
 from offbench.training.job import Job
 from offbench.training.phase import Phase
 from offbench.training.policy import exploring
+from offbench.training.recipe import Recipe
 
 
 def fit_scalings(job: Job, seeds: tuple[int, ...]) -> Scaling:
     dataset = job.dataset
     actions = (job.experiment.action_bounds, dataset.discrete)
-    if not job.config.normalize:
+    if not job.recipe.config.normalize:
         return stack_scalings([action_scaling(dataset.observation_dim, *actions)] * len(seeds))
     # A simulator's near-constant columns hold numerical noise, which the published offset rightly mutes.
     fit = partial(fit_scaling, any_units=dataset.task is None)
@@ -38,17 +43,48 @@ def plan_phases(
     engine: Engine,
     fit_dynamics: Callable[[DynamicsConfig], Ensemble],
 ) -> list[Phase]:
-    seeds, size, steps = agent.setup.seeds, job.config.batch_size, job.experiment.steps
-    discount = job.config.discount if isinstance(job.config, TDConfig) else 1.0
-    real = SharedRows(pack_dataset(job.dataset).to(engine.device), [job.sampled_rows(seed) for seed in seeds])
-    if job.imagination is None:
-        return [Phase(steps, Sampler([(real, size)], scaling, discount))]
+    recipe, seeds, steps = job.recipe, agent.setup.seeds, job.experiment.steps
+    view, size = view_for(recipe, agent, scaling), recipe.config.batch_size
+    real = _dataset_rows(job, seeds, view, engine.device)
+    if (settings := recipe.imagination) is None:
+        return [Phase(steps, Sampler([(real, size)], view))]
 
-    model = fit_dynamics(job.imagination.dynamics)
+    model, largest = fit_dynamics(settings.dynamics), None
+    if settings.halt:
+        used = torch.from_numpy(np.stack([~job.held_out(seed) for seed in seeds]))
+        largest = largest_discrepancy(model, job.dataset, used)
     world = World(
-        model, exploring(agent, scaling), scaling, termination_rule(job.dataset)[0], job.imagination
+        model, exploring(agent, scaling), scaling, termination_rule(job.dataset)[0], settings, largest
     )
-    source = ModelRollouts(world, real, seeds, engine)
-    real_rows = share_of(size, job.imagination.real_ratio)
-    sampler = Sampler([(real, real_rows), (source.ring, size - real_rows)], scaling, discount)
-    return [Phase(steps, sampler, (source,))]
+    source = ModelRollouts(world, real, seeds, steps, engine)
+    parts = [(real, recipe.real_rows), (source.ring, size - recipe.real_rows)]
+    draws = partial(model_draws, world, agent.model_draws) if "imagined_next_obs" in agent.needs else None
+    return [Phase(steps, Sampler(parts, view, draws), (source,))]
+
+
+def view_for(recipe: Recipe, agent: Agent, scaling: Scaling) -> Transitions:
+    config = recipe.config
+    discount, n_step = (config.discount, config.n_step) if isinstance(config, TDConfig) else (1.0, 1)
+    kind = Sequences if agent.context else Transitions
+    return kind(scaling, discount, agent.context or n_step, *recipe.reward_transform, agent.needs)
+
+
+@torch.no_grad()
+def model_draws(world: World, draws: int, fields: Fields, noise: Noise) -> Fields:
+    scaling = world.scaling
+    obs, action = scaling.raw_observation(fields["obs"]), scaling.raw_action(fields["action"])
+    drawn = world.model.draw_next_obs(obs, action, noise, draws)
+    return {"imagined_next_obs": scaling.observation(drawn.flatten(1, 3)).view_as(drawn)}
+
+
+def _dataset_rows(job: Job, seeds: tuple[int, ...], view: Transitions, device: torch.device) -> SharedRows:
+    dataset, place = job.dataset, None
+    extras: dict[str, np.ndarray] = {}
+    if "next_action" in view.needs:
+        extras |= {"next_action": dataset.next_actions, "has_next_action": dataset.has_next_action}
+    if "return_to_go" in view.needs:
+        extras["return_to_go"] = dataset.outcomes.return_to_go(view.discount, *job.recipe.reward_transform)
+    if view.steps > 1 or "timestep" in view.needs:
+        place = np.where(job.usable, dataset.episode * EPISODE_STRIDE + dataset.timestep, NOWHERE)
+    rows = [job.sampled_rows(seed) for seed in seeds]
+    return SharedRows(pack_dataset(dataset).to(device), rows, place, extras)

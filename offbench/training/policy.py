@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from offbench.agents.base import Agent, Setup
+from offbench.data.dataset import Dataset
 from offbench.errors import InputError
 from offbench.nets.noise import Noise, Stream
 from offbench.nets.tensor_files import load_tensors, save_tensors
@@ -38,6 +39,8 @@ def exploring(agent: Agent, scaling: Scaling) -> Callable[[Tensor, Noise], Tenso
 class StackPolicy:
     """An agent's evaluation policy: raw `[seed, row, obs]` to raw `[seed, row, action]`."""
 
+    _action: Tensor
+
     def __init__(self, agent: Agent, scaling: Scaling, layout: Layout | None) -> None:
         self.agent, self.scaling, self.layout, self.device = agent, scaling, layout, scaling.obs_mean.device
         self._stream, self._step = Stream(agent.setup.seeds, "evaluation", self.device), 0
@@ -47,10 +50,38 @@ class StackPolicy:
         self.agent.reset()
 
     @torch.no_grad()
-    def __call__(self, obs: Tensor) -> Tensor:
+    def __call__(self, obs: Tensor, reward: Tensor | None = None) -> Tensor:
+        """`reward`, `[seed, row]`, is what the last action earned. Only an agent with a context needs it."""
         noise = self._stream.at(self._step)
+        if self.agent.context and self._step:
+            if reward is None or reward.shape != self._action.shape[:2]:
+                raise InputError(
+                    "This policy remembers its episode. Pass what its last action earned, as in "
+                    "policy(observation, reward), and call reset() before each episode."
+                )
+            self.agent.remember(self.scaling.action(self._action.to(self.device)), reward.to(self.device))
         self._step += 1
-        return torch.cat([self._act(chunk, noise) for chunk in obs.split(CHUNK_ROWS, 1)], 1).to(obs.device)
+        chunks = [obs] if self.agent.context else obs.split(CHUNK_ROWS, 1)
+        self._action = torch.cat([self._act(chunk, noise) for chunk in chunks], 1).to(obs.device)
+        return self._action
+
+    def along(self, dataset: Dataset) -> Tensor:
+        """Its action on each row, `[seed, row, action]`. What it remembers is the logged episode."""
+        self.reset()
+        seeds = len(self.agent.setup.seeds)
+        columns = (dataset.observations, dataset.actions, dataset.rewards)
+        obs, logged, rewards = (torch.tensor(each).expand(seeds, *each.shape) for each in columns)
+        if not self.agent.context:
+            return self(obs)
+        actions, lengths = logged.clone(), torch.from_numpy(dataset.episode_lengths)
+        for episodes in torch.arange(len(lengths)).split(max(1, CHUNK_ROWS // self.agent.inputs_per_row)):
+            self.reset()
+            length, first, reward = lengths[episodes], (lengths.cumsum(0) - lengths)[episodes], None
+            for step in range(int(length.max())):
+                rows, running = first + (length - 1).clamp(max=step), step < length
+                actions[:, rows[running]] = self(obs[:, rows], reward)[:, running]
+                self._action, reward = logged[:, rows], rewards[:, rows]
+        return actions
 
     def _act(self, obs: Tensor, noise: Noise) -> Tensor:
         return self.scaling.raw_action(self.agent.act(self.scaling.observation(obs.to(self.device)), noise))
@@ -60,7 +91,8 @@ class Policy:
     """What `load_policy` returns: call it on one raw observation, or on rows of them, for raw actions.
 
     An observation may be a dict where the data's were. A tensor gives a tensor, and anything else a NumPy
-    array; a discrete action is an integer. Call `reset` at the start of each episode.
+    array; a discrete action is an integer. Call `reset` at the start of each episode, and give `dt` the
+    reward for its last action from the second step on.
     """
 
     def __init__(self, stacked: StackPolicy) -> None:
@@ -69,7 +101,7 @@ class Policy:
     def reset(self) -> None:
         self._stacked.reset()
 
-    def __call__(self, observation: Any) -> Any:
+    def __call__(self, observation: Any, reward: Any = None) -> Any:
         setup, is_tensor = self._stacked.agent.setup, isinstance(observation, Tensor)
         flat = flatten_observation(observation, self._stacked.layout)
         obs = torch.atleast_1d(as_float_tensor(flat, flat.device if is_tensor else torch.device("cpu")))
@@ -78,7 +110,8 @@ class Policy:
                 f"This policy takes observations of width {setup.obs_dim}, not of shape "
                 f"{tuple(obs.shape)}. Use it on the task that it was trained for."
             )
-        action = self._stacked(obs.reshape(1, -1, setup.obs_dim))
+        earned = None if reward is None else as_float_tensor(reward, obs.device).reshape(1, -1)
+        action = self._stacked(obs.reshape(1, -1, setup.obs_dim), earned).clone()
         action = (
             action.view(obs.shape[:-1]).long()
             if setup.discrete
@@ -103,9 +136,13 @@ def read_policy(path: Path, find_agent: Callable[[str], type[Agent]]) -> StackPo
         *(tensors.pop(f"scaling.{key}") for key in Scaling._fields)
     )
     setup = Setup(len(scaling.obs_mean), len(scaling.action_low), (note.seed,), note.steps, note.discrete)
-    with torch.device("meta"):  # Critics and optimizers take no memory, and are never touched.
+    # On the meta device, critics and optimizers take no memory.
+    with torch.device("meta" if agent_class.stacks else "cpu"):
         agent = agent_class(changed(agent_class.defaults, note.config), setup)
-    agent.load_state_dict(
-        {key: tensors[key].unsqueeze(0) for key in agent.acting_weights()}, strict=False, assign=True
-    )
+    shapes = {key: weight.shape[1:] for key, weight in agent.acting_weights().items()}
+    if shapes != {key: tensor.shape for key, tensor in tensors.items()}:
+        raise InputError(
+            f"The weights in {path} do not fit {agent_class.__name__}. Give the class that made them."
+        )
+    agent.load_acting_weights({key: tensor.unsqueeze(0) for key, tensor in tensors.items()})
     return StackPolicy(agent, scaling, note.observation_layout)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import torch
 from rich.progress import Progress
 from torch import nn
@@ -14,13 +15,12 @@ from offbench.engine.engine import Engine
 from offbench.engine.stepping import Outputs
 from offbench.errors import InputError, TrainingError
 from offbench.runs.folder import POLICY, RECORD, Run
-from offbench.training.checkpoints import keep_checkpoints, restore_checkpoints, save_checkpoints
+from offbench.training.checkpoints import State, keep_checkpoints, restore_checkpoints, save_checkpoints
 from offbench.training.evaluation import Evaluator
 from offbench.training.job import Job
 from offbench.training.journal import Journal
-from offbench.training.loop import run_phases
+from offbench.training.learner import Learner
 from offbench.training.models import stacked_dynamics
-from offbench.training.plan import fit_scalings, plan_phases
 from offbench.training.policy import StackPolicy, save_policy
 from offbench.training.provenance import peak_memory_mb
 
@@ -62,21 +62,15 @@ class Stack:
     def _train(self, progress: Progress, cleanup: ExitStack) -> None:
         job, experiment, engine = self.job, self.experiment, self.engine
         self._save_journals()
-        agent = engine.adopt(job.build_agent(self.seeds))
-        policy = StackPolicy(
-            agent, fit_scalings(job, self.seeds).to(engine.device), job.dataset.observation_layout
-        )
-        phases = plan_phases(
+        learner = Learner(
             job,
-            agent,
-            policy.scaling,
+            self.seeds,
             engine,
             lambda config: stacked_dynamics(job, config, self.seeds, self.live, engine, progress),
         )
         if not self.live:
             return
-        sources = nn.ModuleList(source for phase in phases for source in phase.sources)
-        state = nn.ModuleDict({"agent": agent, "sources": sources})
+        agent, policy, state = learner.agent, learner.policy, learner.state
         start = self._resume(state)
         evaluator = None
         if job.simulator and experiment.task:
@@ -86,25 +80,26 @@ class Stack:
         cleanup.callback(progress.remove_task, bar)
 
         pauses = (PROGRESS_EVERY, self.log_every, experiment.eval_every, job.checkpoint_every)
-        for step, metrics in run_phases(agent, phases, engine, start, pauses):
+        for step, metrics in learner.run(start, pauses):
             progress.update(bar, completed=step)
             last = step == experiment.steps
             for journal in self.live.values():
                 journal.record.step = step
             if last or step % self.log_every == 0:
                 self._log_metrics(step, metrics)
-            if last or step % experiment.eval_every == 0:
+            if evaluates := last or step % experiment.eval_every == 0:
                 self._evaluate(step, policy, evaluator)
-                self._save_journals()
-            if last or step % job.checkpoint_every == 0:
+            if saves := last or step % job.checkpoint_every == 0:
                 self._fail_broken_weights(step, agent)
+            if evaluates or saves:
                 self._save_journals()
+            if saves:
                 save_checkpoints(state, self._folders(), step)
             if not self.live:
                 return
         self._finish(policy)
 
-    def _resume(self, state: nn.Module) -> int:
+    def _resume(self, state: State) -> int:
         step = restore_checkpoints(state, self._folders())
         for journal in self.live.values():
             journal.rewind(step)
@@ -115,6 +110,8 @@ class Stack:
         return step
 
     def _log_metrics(self, step: int, metrics: Outputs) -> None:
+        if not metrics:
+            return
         by_slot = torch.cat(list(metrics.values()), 1).tolist()
         for slot, journal in self.live.items():
             journal.log_metrics(step, dict(zip(metrics, by_slot[slot], strict=True)))
@@ -141,14 +138,12 @@ class Stack:
             log.info("; ".join([f"Step {step:,} of {self.experiment.steps:,}", *facts]))
 
     def _holdout_error(self, policy: StackPolicy, slot: int) -> float:
-        dataset, held = self.job.dataset, self.job.held_out(self.seeds[slot])
+        held = self.job.dataset.select(np.flatnonzero(self.job.held_out(self.seeds[slot])))
         scaling = policy.scaling.slot(slot).to(torch.device("cpu"))
-        policy.reset()
-        actions = policy(torch.from_numpy(dataset.observations[held]).expand(len(self.seeds), -1, -1))[slot]
-        return float(scaling.action_error(actions, torch.from_numpy(dataset.actions[held])))
+        return float(scaling.action_error(policy.along(held)[slot], torch.tensor(held.actions)))
 
     def _fail_broken_weights(self, step: int, agent: nn.Module) -> None:
-        by_weight = [weight.isfinite().flatten(1).all(1) for weight in agent.parameters()]
+        by_weight = [weight.isfinite().reshape(len(self.seeds), -1).all(1) for weight in agent.parameters()]
         finite = torch.stack(by_weight).all(0).tolist()
         for slot, journal in self.live.items():
             if not finite[slot]:

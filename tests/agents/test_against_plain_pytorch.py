@@ -42,7 +42,8 @@ def test_the_same_losses_and_weights(name):
     for number in range(1, 7):
         batch = random_batch(SEEDS, number)
         theirs.normal = lambda like, noise=stream.at(number): noise.normal(*like.shape)[SLOT]  # noqa: B008
-        expected = theirs.update(*(column[SLOT] for column in batch[:4]), batch.terminated[SLOT].float())
+        own = batch.map(lambda column: column[SLOT])
+        expected = theirs.update(own.obs, own.action, own.reward, own.next_obs, own.terminated.float())
         found = ours.update(batch, stream.at(number), number % ours.period)
         for key, value in expected.items():
             assert found[key][SLOT].mean().item() == pytest.approx(value.item(), rel=1e-4)

@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
-import torch
 
 import offbench
 from offbench.agents.registry import AGENTS
-from offbench.nets.axes import slot_state
-from offbench.nets.noise import Stream
-from tests.samples import build_agent, independent_rows, pendulum, random_batch, tiny
+from tests.samples import independent_rows, pendulum, tiny
 
 pytestmark = pytest.mark.parametrize("name", AGENTS)
+
+
+def test_the_public_checks_pass(name):
+    passed = offbench.check_agent(name, {"hidden": (8, 8) if name == "dt" else (8, 6)})
+    assert {"keeps seeds apart", "has a static update", "saves and loads its policy"} <= set(passed)
 
 
 def test_seed_zero_ends_with_the_same_bytes_whoever_shares_its_stack(name):
@@ -20,27 +22,6 @@ def test_seed_zero_ends_with_the_same_bytes_whoever_shares_its_stack(name):
     for file in ("policy.safetensors", "evaluations.csv", "metrics.csv", "checkpoint-16.safetensors"):
         assert (first.path / file).read_bytes() == (second.path / file).read_bytes()
         assert (first.path / file).read_bytes() != (neighbour.path / file).read_bytes()
-
-
-def test_a_diverged_neighbour_changes_nothing(name):
-    healthy, poisoned = build_agent(name), build_agent(name)
-    for weight in poisoned.parameters():
-        weight.data[1] = torch.nan
-    for agent in (healthy, poisoned):
-        for number in range(1, 5):
-            agent.update(
-                random_batch(step=number), Stream((0, 1, 2), "updates").at(number), number % agent.period
-            )
-    torch.testing.assert_close(slot_state(poisoned, 0), slot_state(healthy, 0), rtol=0, atol=0)
-
-
-def test_the_update_is_static(name):
-    with torch.device("meta"):
-        agent = build_agent(name)
-        for tick in range(agent.period):
-            metrics = agent.update(random_batch(), Stream((0, 1, 2), "updates").at(torch.tensor(1)), tick)
-            assert {value.shape for value in metrics.values()} <= {(3, 7), (3, 1)}
-    assert {len(tensor) for tensor in agent.state_dict().values()} == {3}
 
 
 def test_odd_bounds_actions_on_them_and_fewer_rows_than_a_batch(name):

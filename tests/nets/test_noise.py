@@ -31,3 +31,13 @@ def test_neighbouring_seeds_steps_draws_and_positions_are_uncorrelated():
 def test_each_seed_has_its_own_limit():
     picks = Stream([0, 1, 2], "test").at(0).integers(torch.tensor([[0], [3], [50]]), 2000)
     assert picks.amax(1).tolist() == [0, 2, 49]
+
+
+def test_masks_have_their_share_and_are_independent():
+    stream = Stream([0, 1], "test")
+    noise = stream.at(0)
+    masks = torch.cat(
+        [noise.mask(0.9, 100_000), noise.mask(0.9, 100_000), stream.at(1).mask(0.9, 100_000)]
+    ).float()
+    assert masks.mean(1).tolist() == pytest.approx([0.9] * 6, abs=0.005)
+    assert (torch.cat([masks, masks[:1].roll(1)]).corrcoef() - torch.eye(7)).abs().max() < 0.015

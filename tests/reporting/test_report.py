@@ -56,9 +56,7 @@ def write_run(seed=0, curve=(0, 0, 50), status="done", simulator="1.0", **change
 
 
 def subset(method="random", seed=0, rows=100, **changes):
-    selection = replace(
-        Selection(method, "transition", rows, seed, 1000, FULL.fingerprint, (0, 1)), **changes
-    )
+    selection = replace(Selection(method, "transition", rows, seed, 1000, FULL.fingerprint), **changes)
     return DatasetRecord(Origin("data", (selection,)), f"{seed:064}", rows)
 
 
@@ -146,6 +144,13 @@ def test_a_default_that_follows_the_dataset_keeps_one_column():
     write_run()
     write_run(dataset=subset(), config=BASE.config | {"rollouts": 5})
     assert offbench.report()["agent"].tolist() == ["iql", "iql"]
+
+
+def test_presets_keep_one_column_beside_a_users_own_value():
+    for dataset, beta in ((FULL, 6.0), (subset(), 10.0)):
+        write_run(dataset=dataset, config=BASE.config | {"beta": beta})
+        write_run(dataset=dataset, config=BASE.config | {"beta": 1.0}, changed_settings=("beta",))
+    assert offbench.report()["agent"].tolist() == ["iql (beta=1.0)", "iql (beta=default)"] * 2
 
 
 def test_a_copied_run_counts_once(caplog):

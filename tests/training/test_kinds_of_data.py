@@ -74,7 +74,7 @@ def test_the_cross_entropy_worked_by_hand():
     agent = build_agent("bc", [0], action_dim=2, discrete=True)
     make_constant(agent.actor, [np.log(3), 0.0])
     batch = random_batch([0], rows=2, action_dim=2)
-    loss = agent.update(batch._replace(action=batch.action.new_tensor([[[1, 0], [0, 1]]])), None, 0)[
+    loss = agent.update(replace(batch, action=batch.action.new_tensor([[[1, 0], [0, 1]]])), None, 0)[
         "actor_loss"
     ]
     assert loss[0].tolist() == pytest.approx([-np.log(0.75), -np.log(0.25)])

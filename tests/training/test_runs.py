@@ -132,7 +132,7 @@ def test_a_nan_loss_fails_its_seed_alone(monkeypatch, cli):
 
     def poisoned(self, batch, *rest):
         return update(
-            self, batch._replace(action=batch.action * torch.tensor([1, torch.nan]).view(2, 1, 1)), *rest
+            self, replace(batch, action=batch.action * torch.tensor([1, torch.nan]).view(2, 1, 1)), *rest
         )
 
     monkeypatch.setattr(BC, "update", poisoned)

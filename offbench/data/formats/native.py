@@ -12,6 +12,7 @@ from offbench.data.assembly import assemble
 from offbench.data.dataset import Dataset
 from offbench.data.formats.hdf5 import check_declared_size, find_array, read, read_scalar
 from offbench.data.options import ReadOptions
+from offbench.data.outcomes import Outcomes
 from offbench.data.validation import as_flags, as_matrix, as_vector, check_lengths
 from offbench.errors import InputError
 from offbench.files import atomic_path
@@ -21,6 +22,7 @@ from offbench.tasks.task import Bounds, Task
 
 FORMAT_VERSION = 1
 VERSION_KEY = "metadata/offbench_format"
+PARENT = "metadata/parent"
 
 # Each column of a Dataset: its place in the file, and its check.
 VALUES = {
@@ -82,6 +84,8 @@ def write_native(dataset: Dataset, path: Path) -> None:
         for key, array in arrays.items():
             # The checksum turns a flipped bit into an error, where it would be a wrong number.
             file.create_dataset(key, data=array, fletcher32=True)
+        for field, array in (vars(dataset.parent_outcomes) if dataset.parent_outcomes else {}).items():
+            file.create_dataset(f"{PARENT}/{field}", data=array, fletcher32=True, compression="gzip")
         file[VERSION_KEY] = FORMAT_VERSION
         for field in _Metadata.__annotations__:
             file[f"metadata/{field}"] = msgspec.json.encode(getattr(dataset, field)).decode()
@@ -105,15 +109,33 @@ def read_native(file: h5py.File, name: str, options: ReadOptions) -> Dataset:
     check_lengths(columns, source)
     facts = {key: value for key, value in vars(metadata).items() if key not in ("task", "fingerprint")}
     dataset = Dataset(**columns, **facts)
-    if dataset.fingerprint != metadata.fingerprint or not np.array_equal(
-        read(nodes["timeouts"]), d4rl_timeouts(dataset)
-    ):
+    timeouts = read(nodes["timeouts"])
+    if dataset.fingerprint != metadata.fingerprint or not np.array_equal(timeouts, d4rl_timeouts(dataset)):
         # What is under infos/ may now be stale, so the file counts as a plain D4RL one.
         note = (
             f"{name} was edited after offbench wrote it, so it no longer counts as {metadata.origin.label}."
         )
-        dataset = _as_edited(dataset, read(nodes["timeouts"]), name, source).with_notes(note)
+        dataset = _as_edited(dataset, timeouts, name, source).with_notes(note)
+    elif metadata.origin.selections:
+        dataset = replace(dataset, parent_outcomes=_read_parent(file, dataset))
     return dataset.with_task(metadata.task) if metadata.task else dataset
+
+
+def _read_parent(file: h5py.File, subset: Dataset) -> Outcomes:
+    source = file.filename
+    checks = {"rewards": as_vector, "terminated": as_flags, "ends": as_flags}
+    nodes = {field: find_array(file, f"{PARENT}/{field}") for field in (*checks, "rows")}
+    check_declared_size(nodes.values(), source)
+    columns = {
+        field: check(read(nodes[field]), f"{PARENT}/{field}", source) for field, check in checks.items()
+    }
+    rows = read(nodes["rows"], np.int64).ravel()
+    rewards = columns["rewards"]
+    same_length = len({len(column) for column in columns.values()}) == 1
+    in_range = ((rows >= 0) & (rows < len(rewards))).all()
+    if not (same_length and in_range and np.array_equal(rewards[rows], subset.rewards)):
+        raise InputError(f"{source}: {PARENT} does not match the subset's rows. Distill it again.")
+    return Outcomes(**columns, rows=rows)
 
 
 def _as_edited(dataset: Dataset, timeouts: np.ndarray, name: str, source: str) -> Dataset:

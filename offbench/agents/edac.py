@@ -1,0 +1,35 @@
+"""EDAC, from An et al., "Uncertainty-Based Offline RL with Diversified Q-Ensemble" (2021).
+
+As in the authors' code, the similarity of two gradients is their cosine. The paper writes an inner product.
+With one action dimension a cosine is ±1 and has no gradient, so EDAC is then SAC-N.
+"""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from offbench.agents.base import Metrics
+from offbench.agents.sac_n import SACN, SACNConfig
+from offbench.nets.axes import MEMBER
+from offbench.nets.noise import Noise
+from offbench.replay.rows import Batch
+from offbench.settings import NonNegative
+
+
+@dataclass(frozen=True)
+class EDACConfig(SACNConfig):
+    eta: NonNegative = 1.0
+
+
+class EDAC(SACN[EDACConfig]):
+    """SAC-N whose critics are pushed to slope in different directions at the data's actions."""
+
+    defaults = EDACConfig()
+
+    def values_and_penalty(self, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor, Metrics]:
+        values, slopes = self.critics.with_slopes(batch.obs, batch.action)
+        directions = slopes / (slopes.norm(dim=-1, keepdim=True) + 1e-10)
+        # The sum over all ordered pairs, less those of a critic with itself.
+        pairs = directions.sum(MEMBER).square().sum(-1) - directions.square().sum((MEMBER, -1))
+        similarity = pairs / max(1, self.config.critics - 1)
+        return values, self.config.eta * similarity, {"similarity": similarity}

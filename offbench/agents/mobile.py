@@ -1,0 +1,58 @@
+"""Sun et al., "Model-Bellman Inconsistency for Model-based Offline Reinforcement Learning" (2023).
+
+As in the authors' code, the target has no entropy, and the uncertainty is not discounted. That code floors
+the target at 0, which erases negative rewards, so by default the floor here is the lowest value that the
+data's rewards allow. The critics' errors are summed and not averaged, which Adam does not notice.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from offbench.agents.base import Facts, Setup
+from offbench.agents.mopo import MOPO
+from offbench.agents.sac import SAC, SACConfig
+from offbench.dynamics.settings import Imagination
+from offbench.nets.axes import MEMBER
+from offbench.nets.noise import Noise
+from offbench.replay.rows import Batch
+from offbench.settings import Count, NonNegative, Real
+
+
+@dataclass(frozen=True)
+class MOBILEConfig(SACConfig):
+    uncertainty_weight: NonNegative = 0.5
+    model_draws: Count = 10
+    value_floor: Real | None = None
+
+
+class MOBILE(SAC[MOBILEConfig]):
+    """SAC on model rollouts, penalized where the model's members lead to different values."""
+
+    defaults = MOBILEConfig(**vars(MOPO.defaults))
+    default_steps = 3_000_000
+    imagination = Imagination(real_ratio=0.05, horizon=5)
+    needs = ("is_real", "imagined_next_obs")
+
+    def __init__(self, config: MOBILEConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        self.model_draws = self.inputs_per_row = config.model_draws
+
+    @classmethod
+    def resolve(cls, config: MOBILEConfig, facts: Facts) -> MOBILEConfig:
+        if config.value_floor is not None:
+            return config
+        return replace(config, value_floor=facts.lowest_value(config.discount))
+
+    def td_target(self, batch: Batch, noise: Noise) -> Tensor:
+        drawn = batch.imagined_next_obs
+        by_elite = self.value(drawn.flatten(1, 3), noise).view(drawn.shape[:-1]).mean(2)
+        uncertainty = torch.where(batch.is_real, 0, by_elite.std(1, correction=min(1, drawn.shape[1] - 1)))
+        reward = batch.reward - self.config.uncertainty_weight * uncertainty
+        return (reward + batch.discount * self.value(batch.next_obs, noise)).clamp(
+            min=self.config.value_floor
+        )
+
+    def value(self, obs: Tensor, noise: Noise) -> Tensor:
+        return self.critics.target(obs, self.actor.sample(obs, noise)[0]).amin(MEMBER)

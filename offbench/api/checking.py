@@ -1,0 +1,178 @@
+"""The contract that every agent keeps, as checks that anyone can run on their own."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from offbench.agents.registry import AgentLike, NamedAgent, find_agent
+from offbench.api.jobs import make_job
+from offbench.data.assembly import assemble
+from offbench.data.dataset import Dataset
+from offbench.dynamics.ensemble import Ensemble
+from offbench.dynamics.fit import fit_ensemble
+from offbench.dynamics.settings import DynamicsConfig
+from offbench.engine.engine import Engine
+from offbench.errors import InputError
+from offbench.nets.axes import load_slot, slot_state
+from offbench.nets.noise import Stream
+from offbench.nets.tensor_files import load_tensors, save_tensors
+from offbench.settings import flatten
+from offbench.training.job import Job
+from offbench.training.learner import Learner
+from offbench.training.policy import read_policy, save_policy
+from offbench.training.recipe import Recipe
+
+# No two sizes are equal, so that a wrong broadcast fails.
+SEEDS, OBS_DIM, ACTION_DIM, BATCH_SIZE, ROWS, STEPS = (0, 1, 2), 5, 4, 23, 12, 8
+LOW, HIGH = 10.0, 30.0
+SMALL_MODEL = {"rollouts": 9, "rollout_every": 3, "dynamics.hidden": (8,), "dynamics.max_updates": 2}
+
+
+def check_agent(agent: AgentLike, config: Mapping[str, Any] | None = None) -> list[str]:
+    """Run the checks that apply to an agent, on a few made-up rows, and return their names.
+
+    The first that fails raises an InputError, which says what to mend. `config` changes settings.
+    """
+    found, changes = find_agent(agent), flatten(config or {})
+    is_model_based = Recipe.default(found.kind).changed(changes, found.name).imagination is not None
+    subject = _Subject(found, {"batch_size": BATCH_SIZE} | (SMALL_MODEL if is_model_based else {}) | changes)
+    checks = _STACKED_CHECKS if found.kind.stacks else _CHECKS
+    for name, (check, remedy) in checks.items():
+        try:
+            passed = check(subject)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"{found.name} fails the check '{name}', with {error!r}. {remedy}") from error
+        if not passed:
+            raise InputError(f"{found.name} fails the check '{name}'. {remedy}")
+    return list(checks)
+
+
+@dataclass(frozen=True)
+class _Subject:
+    agent: NamedAgent
+    config: dict[str, Any]
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return SEEDS if self.agent.kind.stacks else SEEDS[:1]
+
+    def job(self, action_dim: int = ACTION_DIM) -> Job:
+        return make_job(self.agent, _rows(action_dim), steps=STEPS, eval_episodes=0, config=self.config)
+
+    def learner(self, seeds: tuple[int, ...] | None = None, action_dim: int = ACTION_DIM) -> Learner:
+        job, stack, engine = self.job(action_dim), seeds or self.seeds, Engine(torch.device("cpu"))
+
+        def fit_dynamics(config: DynamicsConfig) -> Ensemble:
+            stacked = Ensemble(config, OBS_DIM, action_dim, stack).requires_grad_(False)
+            for slot, seed in enumerate(stack):
+                load_slot(stacked, slot, slot_state(fit_ensemble(job.dataset, config, seed, engine)[0], 0))
+            return stacked
+
+        return Learner(job, stack, engine, fit_dynamics)
+
+
+def _rows(action_dim: int) -> Dataset:
+    """Fewer than a batch, with actions on odd bounds. One episode terminates and one times out."""
+    rng, row = np.random.default_rng(0), np.arange(ROWS)
+    states = rng.normal(size=(ROWS + 1, OBS_DIM))
+    actions = rng.uniform(LOW, HIGH, (ROWS, action_dim))
+    actions[:2] = [[LOW], [HIGH]]
+    arrays = {"observations": states[:-1], "next_observations": states[1:], "actions": actions}
+    arrays |= {"rewards": rng.normal(size=ROWS), "terminals": row == 4, "timeouts": row == ROWS - 1}
+    return assemble(arrays, "made-up rows")
+
+
+def _trained(learner: Learner, start: int = 0, stop: int = STEPS) -> Learner:
+    next(step for step, _ in learner.run(start, [stop]) if step == stop)
+    return learner
+
+
+def _same(first: Mapping[str, Tensor], second: Mapping[str, Tensor]) -> bool:
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def _learns(subject: _Subject, action_dim: int = ACTION_DIM) -> bool:
+    learner, rows = subject.learner(action_dim=action_dim), _rows(action_dim)
+    before = learner.policy.along(rows)
+    after = _trained(learner).policy.along(rows)
+    fits = after.shape == (len(subject.seeds), ROWS, action_dim)
+    return fits and bool(after.isfinite().all()) and not torch.equal(before, after)
+
+
+def _resumes(subject: _Subject) -> bool:
+    whole, cut, resumed = _trained(subject.learner()), _trained(subject.learner(), 0, 5), subject.learner()
+    with tempfile.TemporaryDirectory() as folder:
+        for slot in range(len(subject.seeds)):
+            save_tensors(path := Path(folder) / "checkpoint", cut.state.snapshot(slot), 5)
+            resumed.state.restore(slot, load_tensors(path, int)[0])
+    return _same(whole.state.snapshot(0), _trained(resumed, 5).state.snapshot(0))
+
+
+def _saves_its_policy(subject: _Subject) -> bool:
+    policy, rows = _trained(subject.learner()).policy, _rows(ACTION_DIM)
+    with tempfile.TemporaryDirectory() as folder:
+        save_policy(path := Path(folder) / "policy", subject.agent.name, policy, len(subject.seeds) - 1)
+        loaded = read_policy(path, lambda name: subject.agent.kind)
+    return torch.allclose(loaded.along(rows)[0], policy.along(rows)[-1], atol=1e-4)
+
+
+def _has_a_seed_axis(subject: _Subject) -> bool:
+    tensors = subject.learner().agent.state_dict().values()
+    return all(tensor.shape[:1] == (len(SEEDS),) for tensor in tensors)
+
+
+def _isolates_seeds(subject: _Subject) -> bool:
+    usual, other = subject.learner(), subject.learner((0, 3, 4))
+    for weight in other.agent.parameters():
+        weight.data[1] = torch.nan
+    return _same(_trained(usual).state.snapshot(0), _trained(other).state.snapshot(0))
+
+
+def _is_static(subject: _Subject) -> bool:
+    job = subject.job()
+    batch = _trained(subject.learner()).phases[0].sample(Stream(SEEDS, "sampling").at(1))
+    batch = batch.map(lambda tensor: tensor.to("meta"))
+    with torch.device("meta"):
+        agent, noise = job.build_agent(SEEDS), Stream(SEEDS, "updates").at(torch.tensor(1))
+        logged = [agent.update(batch, noise, tick) for tick in range(agent.period)]
+    return all(
+        values.shape[0] == len(SEEDS) and values.ndim > 1 for each in logged for values in each.values()
+    )
+
+
+_Checks = dict[str, tuple[Callable[[_Subject], bool], str]]
+_CHECKS: _Checks = {
+    "learns on odd bounds and fewer rows than a batch": (
+        _learns,
+        "`update` must change what `act` gives: one finite action for each row.",
+    ),
+    "takes a one-dimensional action": (
+        lambda subject: _learns(subject, action_dim=1),
+        "Look for a bare squeeze(), which also drops the action's axis.",
+    ),
+    "repeats and resumes": (
+        _resumes,
+        "Keep counters in buffers, or use the step's number, and draw only from torch or from `noise`.",
+    ),
+    "saves and loads its policy": (
+        _saves_its_policy,
+        "All that `act` needs must be in `actor`, or in a PlainAgent's `state_dict()`.",
+    ),
+}
+_STACKED_CHECKS: _Checks = {
+    "has the seed axis first": (_has_a_seed_axis, "Build every weight and buffer as [seed, ...]."),
+    **_CHECKS,
+    "keeps seeds apart": (_isolates_seeds, "Look for a bare mean(), sum() or max(), and use mean_per_seed."),
+    "has a static update": (
+        _is_static,
+        "Use no item(), no branch on a tensor and no boolean index, and log tensors of [seed, row].",
+    ),
+}

@@ -1,0 +1,42 @@
+"""The rewards of whole episodes. A subset keeps its parent's, since its own rows do not add up to any."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from offbench.data.episodes import episode_ids, episode_lengths, episode_sums
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """All but `rows` have one entry for each row of the full dataset."""
+
+    rewards: np.ndarray
+    terminated: np.ndarray
+    ends: np.ndarray
+    """The last row of each episode."""
+    rows: np.ndarray
+    """Where the subset's own rows are in the others."""
+
+    def select(self, rows: np.ndarray) -> "Outcomes":
+        return replace(self, rows=self.rows[rows])
+
+    @property
+    def returns(self) -> np.ndarray:
+        return episode_sums(self.rewards, episode_ids(self.ends))
+
+    @property
+    def longest_episode(self) -> int:
+        return int(episode_lengths(episode_ids(self.ends)).max())
+
+    def return_to_go(self, discount: float, scale: float = 1.0, shift: float = 0.0) -> np.ndarray:
+        """Each row's discounted sum of `scale * reward + shift`, up to a terminal or its episode's end."""
+        total = scale * self.rewards.astype(np.float64) + shift
+        carry = np.where(self.ends | self.terminated, 0, discount)
+        # Each pass doubles the number of rows summed, so that there is no loop over rows.
+        reach = 1
+        while carry.any() and reach < len(total):
+            total[:-reach] += carry[:-reach] * total[reach:]
+            carry[:-reach] = carry[:-reach] * carry[reach:]
+            reach *= 2
+        return total[self.rows].astype(np.float32)

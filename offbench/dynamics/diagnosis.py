@@ -1,0 +1,90 @@
+"""How wrong an ensemble is on episodes that it never saw, and whether its penalties know it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from offbench.data.dataset import Dataset
+from offbench.dynamics.ensemble import Ensemble
+from offbench.dynamics.penalties import PENALTIES
+from offbench.errors import InputError
+from offbench.seeding import keyed_generator
+
+MOST_STARTS, BINS = 5000, 10
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """A state's error is the root mean square over its columns, each in units of its deviation."""
+
+    errors: pd.DataFrame
+    """By `step` of a rollout on the logged actions: `rows`, `state_error`, `reward_error` in raw units, and
+    `standing_still`, the error of predicting no change at all."""
+    penalties: pd.DataFrame
+    """By `penalty`: its `mean`, and its `rank_correlation` (Spearman's) with the one-step error."""
+    calibration: pd.DataFrame
+    """By `penalty` and `tenth` of the rows in its order: their one-step `state_error`."""
+
+    def __str__(self) -> str:
+        tables = (self.errors, self.penalties)
+        return "\n\n".join(table.to_string(index=False, float_format="{:.3g}".format) for table in tables)
+
+
+@torch.no_grad()
+def diagnose(model: Ensemble, dataset: Dataset, horizon: int) -> Diagnosis:
+    """Roll the elites' mean prediction forward from rows of `dataset`, while each episode goes on."""
+    rows = np.flatnonzero(dataset.has_next_observation)
+    if len(rows) < BINS:
+        raise InputError(
+            f"A diagnosis needs {BINS} held-out rows with a next observation, not {len(rows)}. Hold out more."
+        )
+    rows = np.sort(keyed_generator(0, "diagnosis").permutation(rows)[:MOST_STARTS])
+    same_episode = (np.diff(dataset.episode) == 0) & (np.diff(dataset.timestep) == 1)
+    goes_on = np.r_[same_episode & dataset.has_next_observation[1:], False]
+    deviation = model.input_std[0, :, : dataset.observation_dim]
+
+    def logged(column: np.ndarray) -> Tensor:
+        return torch.tensor(column[rows], device=deviation.device)
+
+    def distance(obs: Tensor) -> np.ndarray:
+        return ((obs - logged(dataset.next_observations)) / deviation).square().mean(-1).sqrt().cpu().numpy()
+
+    actions = dataset.actions.clip(*dataset.action_bounds.arrays())
+    lines: list[dict[str, float]] = []
+    obs = start = logged(dataset.observations)
+    while len(rows) and len(lines) < horizon:
+        mean, std = model.predict(obs, logged(actions))
+        outcome = model.of_elites(mean)[0].mean(0)
+        obs = obs + outcome[:, :-1]
+        if not lines:
+            uncertainties = {name: penalty(mean, std)[0].cpu().numpy() for name, penalty in PENALTIES.items()}
+            penalties, calibration = _judge(pd.DataFrame(uncertainties), distance(obs))
+        errors = {
+            "state_error": distance(obs),
+            "standing_still": distance(start),
+            "reward_error": outcome[:, -1].cpu().numpy() - dataset.rewards[rows],
+        }
+        lines.append(
+            {"step": len(lines) + 1, "rows": len(rows)} | {name: _rms(errors[name]) for name in errors}
+        )
+        kept = goes_on[rows]
+        rows, obs, start = rows[kept] + 1, obs[kept], start[kept]
+    return Diagnosis(pd.DataFrame(lines), penalties, calibration)
+
+
+def _judge(uncertainties: pd.DataFrame, error: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+    correlation = uncertainties.rank().corrwith(pd.Series(error).rank())
+    summary = pd.DataFrame({"mean": uncertainties.mean(), "rank_correlation": correlation})
+    tenths = [
+        {"penalty": name, "tenth": tenth, "state_error": _rms(error[rows])}
+        for name, values in uncertainties.items()
+        for tenth, rows in enumerate(np.array_split(np.argsort(values.to_numpy(), kind="stable"), BINS), 1)
+    ]
+    return summary.rename_axis("penalty").reset_index(), pd.DataFrame(tenths)
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))

@@ -1,0 +1,51 @@
+"""A causal transformer of pre-norm blocks, on `[seed, sequence, token, width]`."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu
+
+from offbench.nets.initialization import Init
+from offbench.nets.layers import LayerNorm, Linear
+from offbench.nets.noise import Noise
+
+
+class Transformer(nn.Module):
+    def __init__(self, noise: Noise, width: int, blocks: int, heads: int, dropout: float, init: Init) -> None:
+        super().__init__()
+        self.first_norm, self.last_norm = (LayerNorm(noise.seeds, 1, width) for _ in range(2))
+        self.blocks = nn.ModuleList(_Block(noise, width, heads, dropout, init) for _ in range(blocks))
+        self.dropout = dropout
+
+    def forward(self, tokens: Tensor, noise: Noise | None = None) -> Tensor:
+        """Dropout applies only when there is `noise`."""
+        x = _drop(self.first_norm(tokens.flatten(1, 2)), self.dropout, noise)
+        for block in self.blocks:
+            x = block(x, tokens.shape[2], noise)
+        return self.last_norm(x).view_as(tokens)
+
+
+class _Block(nn.Module):
+    def __init__(self, noise: Noise, width: int, heads: int, dropout: float, init: Init) -> None:
+        super().__init__()
+        self.attention_norm, self.mlp_norm = (LayerNorm(noise.seeds, 1, width) for _ in range(2))
+        self.project, self.merge = (Linear(noise, 1, width, out, init) for out in (3 * width, width))
+        self.widen = Linear(noise, 1, width, 4 * width, init)
+        self.narrow = Linear(noise, 1, 4 * width, width, init)
+        self.heads, self.dropout = heads, dropout
+
+    def forward(self, x: Tensor, length: int, noise: Noise | None) -> Tensor:
+        x = x + _drop(self.merge(self._attend(self.attention_norm(x), length, noise)), self.dropout, noise)
+        return x + _drop(self.narrow(gelu(self.widen(self.mlp_norm(x)))), self.dropout, noise)
+
+    def _attend(self, x: Tensor, length: int, noise: Noise | None) -> Tensor:
+        projected = self.project(x).unflatten(1, (-1, length)).unflatten(3, (3, self.heads, -1))
+        query, key, value = projected.transpose(2, 4).unbind(3)  # Each [seed, sequence, head, token, part].
+        future = torch.ones(length, length, dtype=torch.bool, device=x.device).triu(1)
+        attention = (query @ key.mT / math.sqrt(key.shape[-1])).masked_fill(future, -math.inf).softmax(-1)
+        return (_drop(attention, self.dropout, noise) @ value).transpose(2, 3).reshape_as(x)
+
+
+def _drop(x: Tensor, share: float, noise: Noise | None) -> Tensor:
+    return x * noise.mask(1 - share, *x.shape[1:]) / (1 - share) if noise and share else x

@@ -1,0 +1,1 @@
+"""Published per-dataset settings: one TOML file a benchmark."""
