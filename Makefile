@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format references fidelity learning bench bench-gpu clean
+.PHONY: demo test lint format references fidelity learning agreement agents bench bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -44,6 +44,12 @@ fidelity: .venv/dev-installed
 
 learning: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash results/learning/run.sh "$(PENDULUM)" "$(HALFCHEETAH)"
+
+agreement: .venv/installed .venv-peers/installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.agreement "$(HALFCHEETAH)" --env HalfCheetah-v4
+
+agents: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/python results/agents/run.py
 
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks $(PARTS)

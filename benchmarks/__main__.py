@@ -12,10 +12,10 @@ from benchmarks.command import whole_command
 from benchmarks.loading import against_file_size
 from benchmarks.plot import draw
 from benchmarks.race import pin_to_one_core
-from benchmarks.updates import CASES, against_rows, at_each_stack_size
+from benchmarks.updates import CASES, against_rows, at_each_stack_size, beside_d3rlpy, every_agent
 from offbench.engine.devices import device_name
 
-PARTS = (*CASES, "rows", "command", "loading")
+PARTS = (*CASES, "agents", "d3rlpy", "rows", "command", "loading")
 
 
 @click.command(help=__doc__)
@@ -40,6 +40,10 @@ def main(parts: tuple[str, ...], rounds: int, cache: Path | None, out: Path) -> 
         os.environ["OFFBENCH_CACHE"] = str(cache.absolute() if cache else empty)
         for case in (case for case in CASES if case in parts):
             save(at_each_stack_size(case, rounds), case)
+        if "agents" in parts:
+            save(every_agent(rounds), "agents")
+        if "d3rlpy" in parts:
+            save(beside_d3rlpy(rounds), "d3rlpy")
         if "rows" in parts:
             save(against_rows(rounds), "rows")
         if "command" in parts:

@@ -6,7 +6,8 @@ import pandas as pd
 import torch
 
 from benchmarks.race import Contender, race
-from benchmarks.workload import ROWS
+from benchmarks.workload import AS_D3RLPY, ROWS
+from offbench.agents.registry import AGENTS
 from offbench.engine.processor import has_bf16
 from offbench.files import cache_folder
 
@@ -39,6 +40,26 @@ def beside_peers(case: str, seeds: int, rounds: int) -> pd.DataFrame:
 
 def at_each_stack_size(case: str, rounds: int) -> pd.DataFrame:
     return pd.concat(beside_peers(case, seeds, rounds) for seeds in ((1, 4) if case in AGENT_CASES else (1,)))
+
+
+def every_agent(rounds: int) -> pd.DataFrame:
+    """Each agent's update with its default settings, beside td3_bc's."""
+    lines = []
+    with Contender("ours", case="td3_bc", seeds=1, rows=ROWS) as reference:
+        for name in AGENTS:
+            with Contender("ours", case=name, seeds=1, rows=ROWS) as agent:
+                table = race({"reference": reference, name: agent}, "reference", rounds, 4)
+            lines.append(table.loc[[name]])
+    return pd.concat(lines).reset_index().assign(updates_per_second=lambda table: 1000 / table["ms"])
+
+
+def beside_d3rlpy(rounds: int) -> pd.DataFrame:
+    tables = []
+    for case, config in AS_D3RLPY.items():
+        same = {"case": case, "seeds": 1, "rows": ROWS}
+        entries = {"offbench": ("ours", same | {"config": config}), "d3rlpy": ("d3rlpy_loop", same)}
+        tables.append(_race(entries, "offbench", rounds).reset_index().assign(case=case))
+    return pd.concat(tables)
 
 
 def against_rows(rounds: int) -> pd.DataFrame:

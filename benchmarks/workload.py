@@ -13,6 +13,17 @@ REAL_ROWS = 12
 ROLLOUT_ROWS = 512
 """The case `rollouts` counts one model step of this many states as an update."""
 STEPS = 1_000_000
+AS_D3RLPY = {
+    "iql": {"normalize": False, "actor_lr_decay": False},
+    "cql": {
+        "normalize": False,
+        "hidden": HIDDEN,
+        "actor_lr": 1e-4,
+        "temperature_lr": 1e-4,
+        "min_q_weight": 5,
+    },
+}
+"""The settings that make offbench's agents those of d3rlpy."""
 
 Run = Callable[[int], object]
 """Does that many updates of every seed."""

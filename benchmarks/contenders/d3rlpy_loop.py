@@ -5,12 +5,18 @@ import d3rlpy
 from benchmarks import workload
 from benchmarks.workload import BATCH, Run
 
+CONFIGS = {
+    "td3_bc": d3rlpy.algos.TD3PlusBCConfig(batch_size=BATCH),
+    "iql": d3rlpy.algos.IQLConfig(batch_size=BATCH),
+    # With its multiplier fixed at 1 and no threshold, this is CQL without the Lagrange option.
+    "cql": d3rlpy.algos.CQLConfig(batch_size=BATCH, alpha_learning_rate=0, alpha_threshold=0),
+}
+
 
 def build(case: str, seeds: int, rows: int) -> Run:
     columns = workload.transitions(rows)
     del columns["next_observations"]
     dataset = d3rlpy.dataset.MDPDataset(**columns, action_space=d3rlpy.ActionSpace.CONTINUOUS)
-    config = {"td3_bc": d3rlpy.algos.TD3PlusBCConfig, "iql": d3rlpy.algos.IQLConfig}[case]
-    algorithm = config(batch_size=BATCH).create(device="cpu:0")
+    algorithm = CONFIGS[case].create(device="cpu:0")
     algorithm.build_with_dataset(dataset)
     return workload.repeat(lambda: algorithm.update(dataset.sample_transition_batch(BATCH)))
