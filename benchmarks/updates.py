@@ -14,6 +14,8 @@ from offbench.files import cache_folder
 AGENT_CASES = ("td3_bc", "iql", "mopo")
 CASES = (*AGENT_CASES, "dynamics", "rollouts")
 UPDATES_PER_ROUND = 10
+# The environment paces the first two, and the others update as sac does.
+NO_UPDATE_OF_THEIR_OWN = ("her", "reinforce", "mbpo", "bpql")
 
 
 def beside_peers(case: str, seeds: int, rounds: int) -> pd.DataFrame:
@@ -46,7 +48,7 @@ def every_agent(rounds: int) -> pd.DataFrame:
     """Each agent's update with its default settings, beside td3_bc's."""
     lines = []
     with Contender("ours", case="td3_bc", seeds=1, rows=ROWS) as reference:
-        for name in AGENTS:
+        for name in (name for name in AGENTS if name not in NO_UPDATE_OF_THEIR_OWN):
             with Contender("ours", case=name, seeds=1, rows=ROWS) as agent:
                 table = race({"reference": reference, name: agent}, "reference", rounds, 4)
             lines.append(table.loc[[name]])

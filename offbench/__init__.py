@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from offbench.api.checking import check_agent
+    from offbench.api.collecting import collect, load_replay
     from offbench.api.datasets import load_dataset, make_env, save_dataset
     from offbench.api.diagnosing import diagnose_dynamics
     from offbench.api.distilling import distill
@@ -31,6 +32,7 @@ _HOMES = {
     "InputError": "errors",
     "ReplayBuffer": "replay.buffer",
     "check_agent": "api.checking",
+    "collect": "api.collecting",
     "diagnose_dynamics": "api.diagnosing",
     "distill": "api.distilling",
     "evaluate": "api.policies",
@@ -38,6 +40,7 @@ _HOMES = {
     "learning_curves": "api.reports",
     "load_dataset": "api.datasets",
     "load_policy": "api.policies",
+    "load_replay": "api.collecting",
     "make_env": "api.datasets",
     "mixed_batch": "replay.mixing",
     "plot_curves": "reporting.plots",

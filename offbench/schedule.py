@@ -45,6 +45,8 @@ class Schedule:
 
     def total(self, start: int, stop: int) -> int:
         """The whole part of the area under it. Counted from one start, no fraction of an update is lost."""
+        if stop <= start:
+            return 0
         corners = [start, *(step for step in (self.begin, self.end) if start < step < stop), stop]
         area = sum((b - a) * (self.at(a) + self.at(b)) / 2 for a, b in pairwise(corners))
         return math.floor(round(area, 6))

@@ -8,13 +8,15 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from offbench.cli.main import main
-from tests.samples import ForkEnv
+from tests.samples import ForkEnv, SumEnv
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 gymnasium.register("Fork-v0", ForkEnv, max_episode_steps=20)
+gymnasium.register("Sum-v0", SumEnv, max_episode_steps=8, disable_env_checker=True)
+gymnasium.register("Brink-v0", SumEnv, max_episode_steps=8, disable_env_checker=True, kwargs={"limit": 1})
 
 
 def pytest_runtest_setup(item):

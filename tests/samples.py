@@ -16,6 +16,7 @@ from offbench.catalog import pendulum as builtin
 from offbench.data.assembly import assemble
 from offbench.nets.noise import Stream
 from offbench.replay.rows import Batch
+from offbench.tasks.simulators.toy import toy_id
 
 ROOT = Path(__file__).parents[1]
 
@@ -130,3 +131,33 @@ def zeros(observation_dim, action_dim, rows=4):
         "terminals": np.zeros(rows),
         "timeouts": np.arange(rows) == rows - 1,
     }
+
+
+def brief(agent, steps, **changes):
+    """The arguments of a short run in all of the agent's phases."""
+    kind = AGENTS[agent]
+    config = tiny(agent, **changes) | ({"batch_size": 2} if agent == "reinforce" else {})
+    if kind.default_online_steps and agent != "reinforce":
+        config = {"updates_per_step": 1, "collect": 1} | config
+    if kind.default_steps:
+        online = steps // 2 if kind.default_online_steps else 0
+        return {"dataset": pendulum(), "steps": steps - online, "online_steps": online, "config": config}
+    env = toy_id(2) if agent == "her" else "Pendulum-v1"
+    return {"env": env, "online_steps": steps, "action_delay": int(agent == "bpql"), "config": config}
+
+
+class SumEnv(gymnasium.Env):
+    """The state is the sum of the actions, and each pays itself. It writes every state into one array."""
+
+    def __init__(self, limit=np.inf):
+        self.observation_space, self.action_space = Box(-np.inf, np.inf, (1,)), Box(-1, 1, (1,))
+        self.state, self.limit = np.zeros(1, np.float32), limit
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state[:] = 0
+        return self.state, {}
+
+    def step(self, action):
+        self.state += action
+        return self.state, float(action[0]), bool(self.state[0] > self.limit), False, {}

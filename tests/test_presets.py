@@ -11,11 +11,12 @@ from offbench.api.choosing import choose
 from offbench.catalog.lookup import FAMILIES
 from offbench.origin import Origin
 from offbench.presets.lookup import EVERY_AGENT, _files
+from offbench.training.recipe import Recipe
 from tests.samples import dataset
 
 
 def settings(agent, name, **changes):
-    chosen = choose(find_agent(agent), name, changes, {}, use_presets=True)
+    chosen = choose(find_agent(agent), Recipe.default(AGENTS[agent]), name, changes, {}, use_presets=True)
     return chosen.recipe.settings() | chosen.protocol
 
 

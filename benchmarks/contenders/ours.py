@@ -51,17 +51,20 @@ def _runner(case: str, seeds: tuple[int, ...], dataset: Dataset, engine: Engine,
         return Fitter(dataset, DynamicsConfig(), 0, engine).run
     if case == "rollouts":
         case, config = "mopo", {"rollouts": workload.ROLLOUT_ROWS}
-    job = make_job(find_agent(case), dataset, steps=workload.STEPS, eval_episodes=0, config=config)
+    job = make_job(
+        find_agent(case), dataset, steps=workload.STEPS, online_steps=0, eval_episodes=0, config=config
+    )
 
     def unfitted(config: DynamicsConfig) -> Ensemble:
         return engine.adopt(Ensemble(config, OBS, ACTION, seeds).requires_grad_(False))
 
     learner = Learner(job, seeds, engine, unfitted)
     (phase,) = learner.phases
-    for source in phase.sources:
+    if source := phase.sources.get("rollouts"):
+        real = phase.sample.parts[0].store.table
         if "rollouts" in config:
-            source.rollouts.obs.copy_(source.real.table[: workload.ROLLOUT_ROWS, :OBS])
+            source.rollouts.obs.copy_(real[: workload.ROLLOUT_ROWS, :OBS])
             return source.rollouts.run
         for slot in range(len(seeds)):  # Real rows stand in for imagined ones.
-            source.ring.add(slot, source.real.table)
+            source.ring.add(slot, real)
     return prepare_updates(learner.agent, phase, engine)

@@ -10,8 +10,10 @@ from offbench.dynamics.settings import Imagination
 from offbench.nets.axes import load_slot, slot_state
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise, Stream
+from offbench.online.settings import Interaction
 from offbench.replay.rows import Batch
-from offbench.settings import Count, Flag, Positive, Real, Share, Widths
+from offbench.settings import Count, Flag, Positive, Real, Scheduled, Share, Widths
+from offbench.tasks.layout import Layout
 
 Metrics = dict[str, Tensor]
 """Values to log, each `[seed, row]` or `[seed, 1]`."""
@@ -35,6 +37,9 @@ class TDConfig(AgentConfig):
     reward_shift: Real = 0.0
     normalize_rewards: Flag = False
     """Also scale rewards so that the data's best and worst returns differ by 1000."""
+    prioritized: Flag = False
+    priority_exponent: Share = 0.6
+    priority_beta: Scheduled = 0.4
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,12 @@ class Setup:
     action_dim: int
     seeds: tuple[int, ...]
     steps: int
+    """Offline updates."""
     discrete: bool = False
     """If so, `action_dim` counts the choices, a batch's actions are one-hot, and `act` scores each."""
+    layout: Layout | None = None
+    pending_width: int = 0
+    """How many of an observation's last columns are actions that a delay still hides."""
 
     @property
     def dims(self) -> tuple[int, int]:
@@ -60,12 +69,14 @@ class Setup:
 class Facts:
     """What an automatic setting may follow. A subset has those of its parent."""
 
-    lowest_reward: float
-    """As the agent sees it, scaled and shifted."""
-    best_return: float
-    longest_episode: int
     real_rows: int
     """In each batch."""
+    longest_episode: int
+    reference_returns: tuple[float, float] | None = None
+    lowest_reward: float = 0.0
+    """As the agent sees it, scaled and shifted. This and the returns are 0 where there is no data."""
+    worst_return: float = 0.0
+    best_return: float = 0.0
 
     def lowest_value(self, discount: float) -> float:
         """No policy can do worse on such rewards."""
@@ -80,6 +91,12 @@ class Agent(nn.Module, Generic[Config]):
 
     defaults: ClassVar[AgentConfig]
     default_steps: ClassVar[int] = 1_000_000
+    """Offline updates. An agent with 0 needs no dataset."""
+    default_online_steps: ClassVar[int] = 0
+    warmup_steps: ClassVar[int] = 0
+    """The published number of random steps."""
+    interaction: ClassVar[Interaction] = Interaction()
+    """How it gathers rows online."""
     takes_discrete: ClassVar[bool] = False
     imagination: ClassVar[Imagination | None] = None
     """A model-based agent's default rollouts."""
@@ -95,6 +112,8 @@ class Agent(nn.Module, Generic[Config]):
     """With a length here, batches are sequences of that many steps, and `act` remembers its episode."""
     model_draws: int = 1
     """For `imagined_next_obs`."""
+    relabel_share: float = 0.0
+    """With "hindsight" in `needs`, the share of a batch's rows that get a goal that was reached."""
     inputs_per_row: int = 1
     """How many a network takes at once for each row of a batch. The memory estimate needs it."""
 
@@ -124,6 +143,13 @@ class Agent(nn.Module, Generic[Config]):
 
     def remember(self, action: Tensor, reward: Tensor) -> None:
         """With a `context`: what was done after the last `act`, and the raw reward for it."""
+
+    def hear_rows(self, batch: Batch) -> None:
+        """Each seed's newly gathered rows, as a batch would show them."""
+
+    def hear_episode(self, slot: int, episode: Batch) -> dict[str, float]:
+        """One seed's finished training episode, as `[step, ...]` with raw rewards. The result is logged."""
+        return {}
 
     def acting_weights(self) -> dict[str, Tensor]:
         """The part of `state_dict()` that `act` needs: the actor, less its optimizer and its target."""

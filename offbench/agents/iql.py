@@ -79,4 +79,6 @@ class IQL(Agent[IQLConfig]):
         return (self.actor(batch.obs) - batch.action).square().sum(-1)
 
     def explore(self, obs: Tensor, noise: Noise) -> Tensor:
-        return self.actor.sample(obs, noise) if isinstance(self.actor, GaussianActor) else self.actor(obs)
+        if isinstance(self.actor, GaussianActor):
+            return self.actor.sample(obs, noise)
+        return self.actor(obs) + 0.1 * noise.normal(obs.shape[1], self.setup.action_dim)

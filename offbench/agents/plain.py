@@ -23,6 +23,7 @@ class PlainAgent(nn.Module):
 
     defaults: ClassVar[AgentConfig] = AgentConfig()
     default_steps: ClassVar[int] = 1_000_000
+    default_online_steps: ClassVar[int] = 0
     takes_discrete: ClassVar[bool] = False
     needs: ClassVar[tuple[str, ...]] = ()
 
@@ -40,7 +41,7 @@ class PlainAgent(nn.Module):
 
 
 def adapted(plain: type[PlainAgent]) -> type[Agent]:
-    shared = ("defaults", "default_steps", "takes_discrete", "needs", "__doc__")
+    shared = ("defaults", "default_steps", "default_online_steps", "takes_discrete", "needs", "__doc__")
     return type(plain.__name__, (_Adapter,), {name: getattr(plain, name) for name in shared} | {"of": plain})
 
 

@@ -11,17 +11,26 @@ from pathlib import Path
 from offbench.agents import (
     awac,
     bc,
+    bpql,
+    cal_ql,
     combo,
     cql,
+    ddpg,
     dt,
     edac,
     fql,
+    her,
     iql,
+    mbpo,
     mobile,
     mopo,
     morel,
     rebrac,
+    redq_bc,
+    reinforce,
+    sac,
     sac_n,
+    td3,
     td3_bc,
 )
 from offbench.agents.base import Agent, AgentConfig
@@ -46,6 +55,15 @@ AGENTS: dict[str, type[Agent]] = {
     "morel": morel.MOReL,
     "combo": combo.COMBO,
     "mobile": mobile.MOBILE,
+    "cal_ql": cal_ql.CalQL,
+    "redq_bc": redq_bc.REDQBC,
+    "sac": sac.OnlineSAC,
+    "td3": td3.OnlineTD3,
+    "ddpg": ddpg.DDPG,
+    "mbpo": mbpo.MBPO,
+    "her": her.HER,
+    "reinforce": reinforce.Reinforce,
+    "bpql": bpql.BPQL,
 }
 
 

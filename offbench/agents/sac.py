@@ -65,7 +65,7 @@ class SAC(Agent[Config]):
 
         alpha = self.alpha()
         action, log_prob = self.actor.sample(batch.obs, noise)
-        value = self.critics(batch.obs, action).amin(MEMBER)
+        value = self.critics(self.states(batch)[0], action).amin(MEMBER)
         actor_loss = alpha * log_prob - value
         self.actor.minimize(actor_loss)
 
@@ -83,12 +83,16 @@ class SAC(Agent[Config]):
 
     def td_target(self, batch: Batch, noise: Noise) -> Tensor:
         next_action, log_prob = self.actor.sample(batch.next_obs, noise)
-        next_value = self.critics.target(batch.next_obs, next_action).amin(MEMBER) - self.alpha() * log_prob
-        return batch.reward + batch.discount * next_value
+        next_value = self.critics.target(self.states(batch)[1], next_action).amin(MEMBER)
+        return batch.reward + batch.discount * (next_value - self.alpha() * log_prob)
 
     def values_and_penalty(self, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor | float, Metrics]:
         """The batch's values, what a variant adds to the critics' loss, and what it logs of that."""
-        return self.critics(batch.obs, batch.action), 0.0, {}
+        return self.critics(self.states(batch)[0], batch.action), 0.0, {}
+
+    def states(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """What the critics see before and after the action."""
+        return batch.obs, batch.next_obs
 
     def alpha(self) -> Tensor:
         fixed = self.config.temperature
@@ -96,3 +100,9 @@ class SAC(Agent[Config]):
 
     def explore(self, obs: Tensor, noise: Noise) -> Tensor:
         return self.actor.sample(obs, noise)[0]
+
+
+class OnlineSAC(SAC[SACConfig]):
+    """Soft actor-critic with a tuned temperature, learning online."""
+
+    default_steps, default_online_steps, warmup_steps = 0, 1_000_000, 5000

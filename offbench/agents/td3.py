@@ -11,6 +11,7 @@ from offbench.nets.actors import DeterministicActor
 from offbench.nets.axes import MEMBER, td_error
 from offbench.nets.noise import Noise
 from offbench.nets.values import Critics
+from offbench.online.settings import Interaction
 from offbench.replay.rows import Batch
 from offbench.settings import Count, Flag, NonNegative, Positive
 
@@ -32,6 +33,7 @@ class TD3(Agent[Config]):
     """Twin critics, a smoothed target action and a delayed actor."""
 
     defaults = TD3Config()
+    interaction = Interaction(exploration_std=0.1)
 
     def __init__(self, config: Config, setup: Setup) -> None:
         super().__init__(config, setup)
@@ -71,3 +73,9 @@ class TD3(Agent[Config]):
         """The loss, and the value in it."""
         value = self.critics.first(batch.obs, action)
         return -value, value
+
+
+class OnlineTD3(TD3[TD3Config]):
+    """Twin critics, a smoothed target action and a delayed actor, learning online."""
+
+    default_steps, default_online_steps, warmup_steps = 0, 1_000_000, 25_000

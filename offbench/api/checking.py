@@ -23,15 +23,22 @@ from offbench.nets.axes import load_slot, slot_state
 from offbench.nets.noise import Stream
 from offbench.nets.tensor_files import load_tensors, save_tensors
 from offbench.settings import flatten
+from offbench.tasks.simulators.toy import EPISODE, HIGH, LOW, toy_id
 from offbench.training.job import Job
 from offbench.training.learner import Learner
 from offbench.training.policy import read_policy, save_policy
 from offbench.training.recipe import Recipe
 
 # No two sizes are equal, so that a wrong broadcast fails.
-SEEDS, OBS_DIM, ACTION_DIM, BATCH_SIZE, ROWS, STEPS = (0, 1, 2), 5, 4, 23, 12, 8
-LOW, HIGH = 10.0, 30.0
-SMALL_MODEL = {"rollouts": 9, "rollout_every": 3, "dynamics.hidden": (8,), "dynamics.max_updates": 2}
+SEEDS, OBS_DIM, ACTION_DIM, BATCH_SIZE, ROWS, STEPS = (0, 1, 2), 5, 4, 23, 12, 3 * EPISODE
+SMALL = {
+    "updates_per_step": 1,
+    "collect": 1,
+    "rollouts": 9,
+    "rollout_every": 3,
+    "dynamics.hidden": (8,),
+    "dynamics.max_updates": 2,
+}
 
 
 def check_agent(agent: AgentLike, config: Mapping[str, Any] | None = None) -> list[str]:
@@ -40,8 +47,10 @@ def check_agent(agent: AgentLike, config: Mapping[str, Any] | None = None) -> li
     The first that fails raises an InputError, which says what to mend. `config` changes settings.
     """
     found, changes = find_agent(agent), flatten(config or {})
-    is_model_based = Recipe.default(found.kind).changed(changes, found.name).imagination is not None
-    subject = _Subject(found, {"batch_size": BATCH_SIZE} | (SMALL_MODEL if is_model_based else {}) | changes)
+    known = Recipe.default(found.kind, not found.kind.default_steps).changed(changes, found.name).settings()
+    small = {key: value for key, value in SMALL.items() if key in known}
+    batch_size = BATCH_SIZE if found.kind.default_steps or "updates_per_step" in known else 2
+    subject = _Subject(found, small | {"batch_size": batch_size} | changes)
     checks = _STACKED_CHECKS if found.kind.stacks else _CHECKS
     for name, (check, remedy) in checks.items():
         try:
@@ -65,7 +74,25 @@ class _Subject:
         return SEEDS if self.agent.kind.stacks else SEEDS[:1]
 
     def job(self, action_dim: int = ACTION_DIM) -> Job:
-        return make_job(self.agent, _rows(action_dim), steps=STEPS, eval_episodes=0, config=self.config)
+        if self.agent.kind.default_steps:
+            rows = _rows(action_dim)
+            return make_job(
+                self.agent, rows, steps=STEPS, online_steps=0, eval_episodes=0, config=self.config
+            )
+        env, delay = toy_id(action_dim), int("true_obs" in self.agent.kind.needs)
+        return make_job(
+            self.agent,
+            None,
+            env=env,
+            online_steps=STEPS,
+            delays=(0, delay),
+            eval_episodes=0,
+            config=self.config,
+        )
+
+    def probe(self, action_dim: int = ACTION_DIM) -> Dataset:
+        """Rows to try its policy on."""
+        return _rows(action_dim, self.job(action_dim).dataset.observation_dim)
 
     def learner(self, seeds: tuple[int, ...] | None = None, action_dim: int = ACTION_DIM) -> Learner:
         job, stack, engine = self.job(action_dim), seeds or self.seeds, Engine(torch.device("cpu"))
@@ -79,10 +106,10 @@ class _Subject:
         return Learner(job, stack, engine, fit_dynamics)
 
 
-def _rows(action_dim: int) -> Dataset:
+def _rows(action_dim: int, obs_dim: int = OBS_DIM) -> Dataset:
     """Fewer than a batch, with actions on odd bounds. One episode terminates and one times out."""
     rng, row = np.random.default_rng(0), np.arange(ROWS)
-    states = rng.normal(size=(ROWS + 1, OBS_DIM))
+    states = rng.normal(size=(ROWS + 1, obs_dim))
     actions = rng.uniform(LOW, HIGH, (ROWS, action_dim))
     actions[:2] = [[LOW], [HIGH]]
     arrays = {"observations": states[:-1], "next_observations": states[1:], "actions": actions}
@@ -100,7 +127,7 @@ def _same(first: Mapping[str, Tensor], second: Mapping[str, Tensor]) -> bool:
 
 
 def _learns(subject: _Subject, action_dim: int = ACTION_DIM) -> bool:
-    learner, rows = subject.learner(action_dim=action_dim), _rows(action_dim)
+    learner, rows = subject.learner(action_dim=action_dim), subject.probe(action_dim)
     before = learner.policy.along(rows)
     after = _trained(learner).policy.along(rows)
     fits = after.shape == (len(subject.seeds), ROWS, action_dim)
@@ -108,16 +135,20 @@ def _learns(subject: _Subject, action_dim: int = ACTION_DIM) -> bool:
 
 
 def _resumes(subject: _Subject) -> bool:
-    whole, cut, resumed = _trained(subject.learner()), _trained(subject.learner(), 0, 5), subject.learner()
+    whole, cut, resumed = (
+        _trained(subject.learner()),
+        _trained(subject.learner(), 0, EPISODE),
+        subject.learner(),
+    )
     with tempfile.TemporaryDirectory() as folder:
         for slot in range(len(subject.seeds)):
-            save_tensors(path := Path(folder) / "checkpoint", cut.state.snapshot(slot), 5)
+            save_tensors(path := Path(folder) / "checkpoint", cut.state.snapshot(slot), EPISODE)
             resumed.state.restore(slot, load_tensors(path, int)[0])
-    return _same(whole.state.snapshot(0), _trained(resumed, 5).state.snapshot(0))
+    return _same(whole.state.snapshot(0), _trained(resumed, EPISODE).state.snapshot(0))
 
 
 def _saves_its_policy(subject: _Subject) -> bool:
-    policy, rows = _trained(subject.learner()).policy, _rows(ACTION_DIM)
+    policy, rows = _trained(subject.learner()).policy, subject.probe()
     with tempfile.TemporaryDirectory() as folder:
         save_policy(path := Path(folder) / "policy", subject.agent.name, policy, len(subject.seeds) - 1)
         loaded = read_policy(path, lambda name: subject.agent.kind)
@@ -138,7 +169,7 @@ def _isolates_seeds(subject: _Subject) -> bool:
 
 def _is_static(subject: _Subject) -> bool:
     job = subject.job()
-    batch = _trained(subject.learner()).phases[0].sample(Stream(SEEDS, "sampling").at(1))
+    batch = _trained(subject.learner()).phases[0].sample(Stream(SEEDS, "sampling").at(1))[0]
     batch = batch.map(lambda tensor: tensor.to("meta"))
     with torch.device("meta"):
         agent, noise = job.build_agent(SEEDS), Stream(SEEDS, "updates").at(torch.tensor(1))

@@ -27,6 +27,7 @@ class Chosen:
 
 def choose(
     agent: NamedAgent,
+    default: Recipe,
     dataset: str,
     changes: Mapping[str, Any],
     protocol: Mapping[str, int],
@@ -35,10 +36,11 @@ def choose(
     published = find_presets(agent.name, dataset)
     used = published if use_presets else ()
     suggested = {key: value for preset in used for key, value in preset.settings.items()}
-    base = Recipe.default(agent.kind).changed(
+    base = default.changed(
         {key: value for key, value in suggested.items() if key not in PROTOCOL}, agent.name
     )
     recipe = base.changed(changes, agent.name)
+    recipe.refuse_idle(changes)
     before, after = flatten(base.rollouts or {}) | base.settings(), recipe.settings()
     moved = [key for key in changes if after[key] != before.get(key)]
     if published and not use_presets:
@@ -46,7 +48,11 @@ def choose(
 
     applied = []
     for preset in used:
-        if kept := {key: value for key, value in preset.settings.items() if key not in (*changes, *protocol)}:
+        if kept := {
+            key: value
+            for key, value in preset.settings.items()
+            if key in (*after, *PROTOCOL) and key not in (*changes, *protocol)
+        }:
             applied.append(Preset(preset.source, kept))
             listed = ", ".join(f"{key}={as_text(value)}" for key, value in kept.items())
             log.info("Presets for %s, from %s: %s.", dataset, preset.source, listed)

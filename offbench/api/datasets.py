@@ -15,7 +15,7 @@ from offbench.data.options import Columns, ReadOptions
 from offbench.data.summary import announce
 from offbench.errors import InputError
 from offbench.files import PathLike, as_path, check_new_file
-from offbench.settings import Count, checked
+from offbench.settings import Count, Whole, checked
 from offbench.tasks.environments import make_registered, make_task_env
 from offbench.tasks.task import LEGACY
 
@@ -73,9 +73,18 @@ def save_dataset(dataset: Dataset, path: PathLike, to: Format = "d4rl", *, trim:
         log.warning(advice)
 
 
-def make_env(name: str) -> gymnasium.Env:
+def make_env(
+    name: str, *, observation_delay: int = 0, action_delay: int = 0, augment: bool = False
+) -> gymnasium.Env:
     """The environment that a benchmark is scored in, or a stock Gymnasium id.
 
-    `legacy/` before a name gives the old gym package's environment, behind Gymnasium's interface.
+    `legacy/` before a name gives the old gym package's environment, behind Gymnasium's interface. Under a
+    delay, `augment` appends to each observation the actions whose effect it does not yet show.
     """
-    return make_task_env(find_task(name)) if name.removeprefix(LEGACY) in FAMILIES else make_registered(name)
+    delays = (
+        checked("observation_delay", observation_delay, Whole),
+        checked("action_delay", action_delay, Whole),
+    )
+    if any(delays) or name.removeprefix(LEGACY) in FAMILIES:
+        return make_task_env(find_task(name).delayed(*delays, augment))
+    return make_registered(name)

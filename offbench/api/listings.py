@@ -21,7 +21,10 @@ def list_agents() -> list[dict[str, Any]]:
             "name": name,
             "description": inspect.getdoc(agent),
             "steps": agent.default_steps,
-            "settings": Recipe.default(agent).settings(),
+            "online_steps": agent.default_online_steps,
+            "settings": Recipe.default(
+                agent, agent.default_online_steps > 0, agent.default_steps > 0
+            ).settings(),
         }
         for name, agent in agents.items()
     ]

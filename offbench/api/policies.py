@@ -14,7 +14,7 @@ from offbench.files import PathLike, as_path
 from offbench.runs.folder import POLICY, Run, open_single_run
 from offbench.settings import Count, checked
 from offbench.tasks.environments import check_playable, simulator_versions
-from offbench.tasks.task import legacy_name, success_rate
+from offbench.tasks.task import Task, legacy_name, success_rate
 from offbench.training.evaluation import Evaluator
 from offbench.training.policy import Policy, StackPolicy, read_policy
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def load_policy(run: PathLike, agent: AgentLike | None = None) -> Policy:
-    """The final policy of a run's folder, or of its `policy.safetensors` alone. It runs on the CPU.
+    """The final policy of a run's folder, or that of a policy's file or a checkpoint. It runs on the CPU.
 
     `agent` is the class of an outside agent that no installed entry point names.
     """
@@ -53,12 +53,7 @@ def evaluate(
         raise InputError(f"{finished.path} was trained with no environment. Name one with --env.")
     task = task.on_legacy_backend() if legacy else task
     policy = stored_policy(finished.path, agent)
-    setup = policy.agent.setup
-    outputs = task.action_bounds.choices if task.discrete and task.action_bounds else task.action_dim
-    if (setup.discrete, *setup.dims) != (task.discrete, task.observation_dim, outputs):
-        raise InputError(
-            f"The policy in {finished.path} does not fit {task.env_id}. Name the environment of its data."
-        )
+    check_fits(policy, task, str(finished.path))
     check_playable(task)
     if task.caveat:
         log.warning("The score is approximate. %s", task.caveat)
@@ -77,6 +72,15 @@ def evaluate(
         "success_rate": rate,
         "returns": returns,
     }
+
+
+def check_fits(policy: StackPolicy, task: Task, source: str) -> None:
+    setup = policy.agent.setup
+    outputs = task.action_bounds.choices if task.discrete and task.action_bounds else task.action_dim
+    if (setup.discrete, *setup.dims) != (task.discrete, task.observation_dim, outputs):
+        raise InputError(
+            f"The policy in {source} does not fit {task.env_id}. Name the environment of its data."
+        )
 
 
 def policy_file(run: PathLike) -> Path:

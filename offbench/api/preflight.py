@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from offbench.agents.base import TDConfig
+from offbench.agents.registry import NamedAgent
 from offbench.data.dataset import Dataset
 from offbench.dynamics.fit import check_fittable
 from offbench.engine.choice import EngineChoice
@@ -40,7 +41,7 @@ def check_kind(name: str, recipe: Recipe, dataset: Dataset) -> None:
         dataset.require_continuous(name)
     if recipe.imagination:
         dataset.require_continuous("The dynamics model")
-    if not dataset.discrete:
+    if not dataset.discrete or not len(dataset):
         return
     (low,), (high,) = dataset.action_bounds.low, dataset.action_bounds.high
     if dataset.actions.min() < low or dataset.actions.max() > high:
@@ -53,6 +54,8 @@ def with_bounds(dataset: Dataset, limits: tuple[float, float] | None) -> Dataset
     """The dataset with its bounds fixed, so that a part of it has the same ones."""
     task = dataset.task
     if limits is None:
+        if task and not len(dataset) and task.action_bounds is None:
+            raise InputError(f"The actions of {task.env_id} are unbounded. Give --action-bounds.")
         return dataset.with_bounds(dataset.action_bounds)
     if dataset.discrete:
         raise InputError(
@@ -96,6 +99,8 @@ def find_simulator(
 
 def check_rows(job: Job, seed: int) -> None:
     name = job.dataset.origin.label
+    if not job.recipe.has_data:
+        return
     if not len(job.sampled_rows(seed)):
         raise InputError(
             f"No training row of {name} has a next observation to learn from. Use more data, or bc."
@@ -104,11 +109,15 @@ def check_rows(job: Job, seed: int) -> None:
         check_fittable(int((job.dataset.has_next_observation & ~job.held_out(seed)).sum()), name)
 
 
-def unstacked(name: str, choice: EngineChoice, stack: int | None) -> EngineChoice:
-    """The engine for an agent that opts out of stacking and of static updates."""
-    if choice.mode not in ("auto", "eager") or choice.precision != "fp32" or (stack or 1) > 1:
+def engine_for(agent: NamedAgent, choice: EngineChoice, stack: int | None, workers: int) -> EngineChoice:
+    """An update that is not static, or that waits for other workers, runs eagerly."""
+    kind = agent.kind
+    if not kind.stacks and (choice.precision != "fp32" or (stack or 1) > 1):
         raise InputError(
-            f"{name} trains one seed at a time, eagerly and in its own precision. Leave out --engine, "
-            "--precision and --stack."
+            f"{agent.name} trains one seed at a time, in fp32. Leave out --precision and --stack."
         )
+    if kind.stacks and "hindsight" not in kind.needs and workers == 1:
+        return choice
+    if choice.mode not in ("auto", "eager"):
+        raise InputError(f"{agent.name} can only run eagerly here. Leave out --engine.")
     return replace(choice, mode="eager")

@@ -19,7 +19,10 @@ def report(*paths: PathLike) -> pd.DataFrame:
 
 
 def learning_curves(*paths: PathLike) -> pd.DataFrame:
-    """One row for each evaluation of each finished run: dataset, agent, seed, step, return and score."""
+    """One row for each evaluation of each finished run: dataset, agent, seed, step, return and score.
+
+    A step counts updates up to the run's `offline_steps`, and environment steps after them.
+    """
     return curves_of(read_cells(*paths))
 
 
@@ -30,7 +33,8 @@ def read_cells(*paths: PathLike) -> list[Cell]:
 def curves_of(cells: list[Cell]) -> pd.DataFrame:
     lines: list[dict[str, Any]] = [line for cell in cells for line in cell.curve()]
     return _numeric(
-        pd.DataFrame(lines, columns=["dataset", "agent", "seed", "step", "return", "score"]), ["score"]
+        pd.DataFrame(lines, columns=["dataset", "agent", "seed", "step", "return", "score", "offline_steps"]),
+        ["score"],
     )
 
 

@@ -8,11 +8,13 @@ from offbench.api import preflight
 from offbench.api.jobs import make_job
 from offbench.data.dataset import Dataset
 from offbench.engine.choice import EngineChoice, Mode, Precision
+from offbench.errors import InputError
 from offbench.files import PathLike, as_path, check_writable_folder
 from offbench.runs.folder import DEFAULT_OUT, Run
 from offbench.settings import Count, checked
 from offbench.training.memory import default_stack_size
 from offbench.training.parallel import train_in_parallel
+from offbench.training.workers import launched_team, train_with_workers
 
 
 def train(
@@ -22,10 +24,14 @@ def train(
     env: str | None = None,
     legacy: bool = False,
     steps: int | None = None,
+    online_steps: int | None = None,
+    observation_delay: int = 0,
+    action_delay: int = 0,
     seeds: Iterable[int] = (0,),
     eval_every: int | None = None,
     eval_episodes: int | None = None,
     checkpoint_every: int | None = None,
+    save_policies: bool = False,
     holdout: float = 0.0,
     action_bounds: tuple[float, float] | None = None,
     config: Mapping[str, Any] | None = None,
@@ -35,6 +41,7 @@ def train(
     engine: Mode = "auto",
     stack: int | None = None,
     jobs: int = 1,
+    workers: int = 1,
     out: PathLike = DEFAULT_OUT,
     progress: bool = True,
     **reading: Any,
@@ -47,9 +54,10 @@ def train(
     """
     found, seed_list = find_agent(agent), preflight.checked_seeds(seeds)
     stack, jobs = checked("stack", stack, Count | None), checked("jobs", jobs, Count)
-    choice = EngineChoice.from_options(device, engine, precision)
-    if not found.kind.stacks:
-        choice = preflight.unstacked(found.name, choice, stack)
+    workers = team.size if (team := launched_team()) else checked("workers", workers, Count)
+    if workers > 1 and (jobs > 1 or (stack or 1) > 1):
+        raise InputError("Workers train one seed at a time. Leave out --jobs and --stack.")
+    choice = preflight.engine_for(found, EngineChoice.from_options(device, engine, precision), stack, workers)
     out = as_path(out)
     check_writable_folder(out)
     job = make_job(
@@ -58,6 +66,10 @@ def train(
         env=env,
         legacy=legacy,
         steps=steps,
+        online_steps=online_steps,
+        delays=(observation_delay, action_delay),
+        workers=workers,
+        save_policies=save_policies,
         eval_every=eval_every,
         eval_episodes=eval_episodes,
         checkpoint_every=checkpoint_every,
@@ -71,4 +83,6 @@ def train(
     for seed in seed_list:
         preflight.check_rows(job, seed)
     fitting = default_stack_size(job, choice.device, jobs)
+    if workers > 1:
+        return train_with_workers(job, seed_list, out, choice, progress)
     return train_in_parallel(job, seed_list, out, stack or fitting, choice, jobs, progress)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from offbench.cli.collect import collect
 from offbench.cli.convert import convert
 from offbench.cli.diagnose import diagnose
 from offbench.cli.distill import distill
@@ -48,7 +49,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[info, distill, train, report, evaluate, diagnose, convert, listing],
+    commands=[info, distill, train, report, evaluate, diagnose, collect, convert, listing],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="offbench")

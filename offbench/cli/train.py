@@ -22,6 +22,11 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
 @reading_options
 @click.option("--steps", type=int, metavar="N", help="Offline updates. [default: as in the agent's paper]")
 @click.option(
+    "--online-steps", type=int, metavar="N", help="Environment steps after them. [default: by agent]"
+)
+@click.option("--observation-delay", type=int, default=0, metavar="N", help="Steps that observations lag.")
+@click.option("--action-delay", type=int, default=0, metavar="N", help="Steps until an action takes effect.")
+@click.option(
     "--seeds", default="0", show_default=True, metavar="0,1,2", callback=_parse_seeds, help="One run each."
 )
 @click.option(
@@ -33,6 +38,7 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
 @click.option(
     "--checkpoint-every", type=int, metavar="N", help="[default: a twentieth of the run, at least 1000]"
 )
+@click.option("--save-policies", is_flag=True, help="Keep the policy of every evaluation.")
 @click.option(
     "--holdout", type=float, default=0.0, metavar="R", help="The share of episodes kept out of training."
 )
@@ -57,6 +63,7 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
 @click.option(
     "--jobs", type=int, default=1, show_default=True, metavar="N", help="Processes to spread seeds over."
 )
+@click.option("--workers", type=int, default=1, metavar="N", help="Processes that train each seed together.")
 @click.option("--out", default="results/runs", show_default=True, metavar="DIR", help="Where run folders go.")
 def train(
     agent: str,

@@ -20,6 +20,7 @@ from offbench.data.validation import (
 )
 from offbench.errors import InputError
 from offbench.origin import Origin
+from offbench.tasks.task import Task
 
 CONVERTERS = {
     "actions": as_matrix,
@@ -88,3 +89,15 @@ def with_action_kind(dtype: np.dtype, shape: tuple[int, ...], options: ReadOptio
     if options.discrete is not None:
         return options
     return replace(options, discrete=dtype.kind in "biu" and shape[1:] in ((), (1,)))
+
+
+def empty_dataset(task: Task, name: str) -> Dataset:
+    """What an agent that learns online starts from."""
+    obs, action = (np.zeros((0, width), np.float32) for width in (task.observation_dim, task.action_dim))
+    columns: dict[str, Any] = {"observations": obs, "next_observations": obs, "rewards": obs[:, 0]}
+    columns |= dict.fromkeys(("actions", "next_actions"), action)
+    columns |= dict.fromkeys(("episode", "timestep", "source_row"), np.zeros(0, np.int64))
+    columns |= dict.fromkeys(
+        ("has_next_observation", "has_next_action", "terminated", "truncated"), np.zeros(0, bool)
+    )
+    return Dataset(**columns, origin=Origin(name), discrete=task.discrete).with_task(task)

@@ -225,8 +225,9 @@ class Dataset:
 
     def require_continuous(self, user: str) -> None:
         if self.discrete:
+            other = "bc" if len(self) else "reinforce"
             raise InputError(
-                f"{user} needs continuous actions, and {self.origin.name} has discrete ones. Use bc."
+                f"{user} needs continuous actions, and {self.origin.name} has discrete ones. Use {other}."
             )
 
     def _columns(self) -> dict[str, np.ndarray]:

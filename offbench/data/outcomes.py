@@ -30,8 +30,13 @@ class Outcomes:
         return int(episode_lengths(episode_ids(self.ends)).max())
 
     def return_to_go(self, discount: float, scale: float = 1.0, shift: float = 0.0) -> np.ndarray:
-        """Each row's discounted sum of `scale * reward + shift`, up to a terminal or its episode's end."""
+        """Each row's discounted sum of `scale * reward + shift`, up to a terminal or its episode's end.
+
+        As in Cal-QL, a sparse-reward episode that timed out with no success goes on failing for ever.
+        """
         total = scale * self.rewards.astype(np.float64) + shift
+        if discount < 1:
+            total[self._ends_in_failure()] /= 1 - discount
         carry = np.where(self.ends | self.terminated, 0, discount)
         # Each pass doubles the number of rows summed, so that there is no loop over rows.
         reach = 1
@@ -40,3 +45,10 @@ class Outcomes:
             carry[:-reach] = carry[:-reach] * carry[reach:]
             reach *= 2
         return total[self.rows].astype(np.float32)
+
+    def _ends_in_failure(self) -> np.ndarray:
+        succeeds = self.rewards > self.rewards.min()
+        if not succeeds.any() or (self.rewards[succeeds] < self.rewards.max()).any():
+            return np.zeros_like(self.ends)
+        episode = episode_ids(self.ends)
+        return self.ends & ~self.terminated & (episode_sums(succeeds, episode) == 0)[episode]

@@ -1,7 +1,7 @@
 """Fitting one seed's ensemble: bootstrap resamples, held-out validation, early stopping and elites."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -100,9 +100,14 @@ def fit_ensemble(
     seed: int,
     engine: Engine,
     advance: Callable[[int], None] = lambda updates: None,
+    earlier: Mapping[str, Tensor] | None = None,
 ) -> tuple[Ensemble, Fit]:
+    """`earlier` is one seed's state from an earlier fit, whose weights this one starts from."""
     fitter = Fitter(dataset, config, seed, engine)
     model, batches = fitter.model, fitter.batches
+    if earlier:
+        for name, weight in model.named_parameters():
+            weight.data[0] = earlier[name]
     best = _BestMembers(model, config.members)
     limit = min(config.max_epochs * batches, config.max_updates or math.inf)
     patience = config.patience * max(batches, MIN_PATIENCE_UPDATES)

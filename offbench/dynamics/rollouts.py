@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -13,7 +14,7 @@ from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.penalties import PENALTIES, discrepancy
 from offbench.dynamics.settings import Imagination
 from offbench.engine.engine import Engine
-from offbench.engine.stepping import Outputs
+from offbench.engine.stepping import Outputs, Runner
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise, Stream
 from offbench.replay.rows import Rows
@@ -106,13 +107,16 @@ class Rollouts:
     """Rolls `count` states at a time forward, in chunks of one fixed shape."""
 
     def __init__(self, world: World, count: int, stream: Stream, engine: Engine) -> None:
-        self.world, self.stream = world, stream
+        self.world, self.stream, self.engine = world, stream, engine
         self.chunks = math.ceil(count / CHUNK_ROWS[engine.device.type])
-        # The engine rehearses from these states, so they are typical ones.
-        center = (world.model.state_low + world.model.state_high) / 2
-        self.obs = center.repeat(1, math.ceil(count / self.chunks), 1)
+        size, width = math.ceil(count / self.chunks), world.model.state_low.shape[-1]
+        self.obs = torch.zeros(len(world.model.elites), size, width, device=engine.device)
         self.alive = torch.ones(self.obs.shape[:2], dtype=torch.bool, device=engine.device)
-        self.run = engine.prepare(self._step, [self.obs, self.alive])
+
+    @cached_property
+    def run(self) -> Runner:
+        """Prepared on first use, so that the engine rehearses from real states."""
+        return self.engine.prepare(self._step, [self.obs, self.alive])
 
     def __call__(self, starts: Tensor, number: int, horizon: int) -> Imagined:
         """Takes its noise from the `chunks * horizon` steps of the stream after `number`."""

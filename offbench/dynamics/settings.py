@@ -9,7 +9,7 @@ from offbench.settings import Count, Flag, NonNegative, Positive, Real, Schedule
 
 PenaltyKind = Literal["aleatoric", "pairwise-diff", "ensemble-std", "discrepancy"]
 
-PUBLISHED_ROLLOUTS = 50_000
+PUBLISHED_ROLLOUTS, PUBLISHED_ONLINE_ROLLOUTS = 50_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,12 @@ class Imagination:
 
     def sized_for(self, rows: int, steps: int) -> "Imagination":
         """Fill in what was left automatic. A million steps on a D4RL dataset get the published amounts."""
-        return replace(
-            self,
-            rollouts=self.rollouts or min(PUBLISHED_ROLLOUTS, rows, steps),
-            dynamics=replace(self.dynamics, max_updates=self.dynamics.max_updates or max(1, steps // 2)),
-        )
+        return self._at_most(min(PUBLISHED_ROLLOUTS, rows, steps), steps // 2)
+
+    def sized_for_online(self, steps: int) -> "Imagination":
+        """Likewise, where the model is refitted before each round."""
+        return self._at_most(min(PUBLISHED_ONLINE_ROLLOUTS, steps), steps // 20)
+
+    def _at_most(self, rollouts: int, updates: int) -> "Imagination":
+        dynamics = replace(self.dynamics, max_updates=self.dynamics.max_updates or max(1, updates))
+        return replace(self, rollouts=self.rollouts or rollouts, dynamics=dynamics)

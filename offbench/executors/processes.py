@@ -3,10 +3,11 @@
 import logging
 import os
 import queue
+import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from logging.handlers import QueueHandler
 from typing import Any
 
@@ -16,7 +17,7 @@ from loky.backend import get_context
 
 from offbench.errors import TrainingError
 
-POLL_SECONDS = 0.2
+POLL_SECONDS, LAST_WRITE_SECONDS = 0.2, 30
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
@@ -48,6 +49,36 @@ def run_in_processes(
         ) from None
     finally:
         executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def companions(calls: Sequence[Callable[[], Any]], threads: int) -> Iterator[Callable[[], bool]]:
+    """Run each call in a process of its own beside this one. Yields a test of whether all are alive."""
+    context = get_context("loky")
+    variables = dict.fromkeys(THREAD_VARIABLES, str(threads))
+    processes = [
+        context.Process(target=_accompany, args=(call, os.getpid()), env=variables, daemon=True)
+        for call in calls
+    ]
+    try:
+        for process in processes:
+            process.start()
+        yield lambda: all(process.is_alive() for process in processes)
+        for process in processes:
+            process.join(LAST_WRITE_SECONDS)
+    finally:
+        for process in processes:
+            if process.is_alive():
+                process.terminate()
+                process.join()
+
+
+def _accompany(call: Callable[[], Any], parent: int) -> None:
+    threading.Thread(target=_exit_with, args=(psutil.Process(parent),), daemon=True).start()
+    try:
+        call()
+    except TrainingError as error:
+        sys.exit(f"A worker stopped. {error}")
 
 
 def _pass_on(records: Any) -> None:

@@ -1,6 +1,7 @@
 """A module that owns its optimizer and, if asked, its target copy."""
 
 import copy
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import torch
@@ -11,6 +12,8 @@ from offbench.nets.adam import Adam
 
 class Network(nn.Module):
     target: Self
+    share: Callable[[Sequence[Tensor]], Sequence[Tensor]] | None = None
+    """Averages gradients with other workers'."""
 
     def with_target(self) -> Self:
         """Add `target`, a copy that follows by `update_target`. Call it before `with_adam`."""
@@ -26,9 +29,12 @@ class Network(nn.Module):
 
     def minimize(self, loss: Tensor) -> None:
         """Step this network alone on each seed's mean of a `[seed, row]` loss."""
+        gradients = self.gradients(loss)
+        self.adam.step(self.weights(), self.share(gradients) if self.share else gradients)
+
+    def gradients(self, loss: Tensor) -> Sequence[Tensor]:
         assert loss.ndim == 2, "a loss is [seed, row]"
-        weights = self.weights()
-        self.adam.step(weights, torch.autograd.grad(loss.mean(1).sum(), weights))
+        return torch.autograd.grad(loss.mean(1).sum(), self.weights())
 
     @torch.no_grad()
     def update_target(self, tau: float) -> None:

@@ -25,7 +25,10 @@ def _mix(word: Tensor) -> Tensor:
 class Stream:
     """One named source of randomness for each seed of a stack."""
 
-    def __init__(self, seeds: Sequence[int], name: str, device: torch.device | str | None = None) -> None:
+    def __init__(
+        self, seeds: Sequence[int], name: str, device: torch.device | str | None = None, worker: int = 0
+    ) -> None:
+        name = f"{name}, worker {worker}" if worker else name
         self.keys = torch.tensor([stream_key(seed, name) for seed in seeds], device=device)
 
     def at(self, step: Tensor | int) -> "Noise":

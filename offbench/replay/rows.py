@@ -42,6 +42,9 @@ class Batch:
     """False on imagined rows."""
     imagined_next_obs: Tensor = _UNASKED
     """Draws from each elite of the dynamics model, `[seed, elite, draw, row, obs]`."""
+    true_obs: Tensor = _UNASKED
+    """Under a delay, the state in which the action took effect. It comes with `true_next_obs`."""
+    true_next_obs: Tensor = _UNASKED
     timestep: Tensor = _UNASKED
     valid: Tensor = _UNASKED
     """In a batch of sequences, whose fields are `[seed, row, step, ...]`: false on the padding."""

@@ -16,25 +16,31 @@ NOWHERE = -2
 class Store:
     """Rows by index, `[seed, ...]`. A row's successor, if it is stored at all, is `stride` further on."""
 
-    place: Tensor
     stride = 1
     size: int
     """One more than the largest index."""
     is_real = True
 
-    def pick(self, noise: Noise, size: int) -> Tensor:
-        """Indices, uniformly."""
+    def count(self) -> Tensor:
+        """`[seed, 1]`: how many rows there are to pick from."""
         raise NotImplementedError
 
-    def at(self, column: Tensor, index: Tensor) -> Tensor:
+    def nth(self, numbers: Tensor) -> Tensor:
+        """The indices of those rows, by their numbers."""
         raise NotImplementedError
 
     def rows(self, index: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def extra(self, name: str, index: Tensor) -> Tensor | None:
-        """A column beside the packed ones, if this store has it."""
+    def places(self, index: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def extra(self, name: str, index: Tensor, otherwise: Tensor) -> Tensor:
+        """A column beside the packed ones, where this store has it."""
+        raise NotImplementedError
+
+    def pick(self, noise: Noise, size: int) -> Tensor:
+        return self.nth(noise.integers(self.count(), size))
 
     def sample(self, noise: Noise, size: int) -> Tensor:
         return self.rows(self.pick(noise, size))
@@ -43,8 +49,13 @@ class Store:
         """`[seed, row, step]`: the indices from each row on, and which continue its episode with no gap."""
         steps = torch.arange(length, device=index.device)
         indices = (index.unsqueeze(-1) + steps * self.stride) % self.size
-        places = self.at(self.place, indices)
+        places = self.places(indices)
         return indices, (places != places[..., :1] + steps).cumsum(-1) == 0
+
+
+def of_each_seed(column: Tensor, index: Tensor) -> Tensor:
+    seeds = torch.arange(len(index), device=index.device)
+    return column[seeds.view(-1, *[1] * (index.ndim - 1)), index]
 
 
 class SharedRows(Store):
@@ -59,7 +70,7 @@ class SharedRows(Store):
     ) -> None:
         device = table.device
         self.table, self.size = table, len(table)
-        self.count = torch.tensor([[len(own)] for own in rows], device=device)
+        self.lengths = torch.tensor([[len(own)] for own in rows], device=device)
         if all(np.array_equal(own, rows[0]) for own in rows):
             rows = rows[:1]
         index = np.zeros((len(rows), max(map(len, rows))), np.int32)
@@ -70,64 +81,77 @@ class SharedRows(Store):
             self.place = torch.from_numpy(place).to(device)
         self.extras = {name: torch.tensor(column, device=device) for name, column in (extras or {}).items()}
 
-    def pick(self, noise: Noise, size: int) -> Tensor:
-        return self.index.expand(noise.seeds, -1).gather(1, noise.integers(self.count, size)).long()
+    def count(self) -> Tensor:
+        return self.lengths
 
-    def at(self, column: Tensor, index: Tensor) -> Tensor:
-        return column[index]
+    def nth(self, numbers: Tensor) -> Tensor:
+        return self.index.expand(len(numbers), -1).gather(1, numbers).long()
 
     def rows(self, index: Tensor) -> Tensor:
         return self.table[index]
 
-    def extra(self, name: str, index: Tensor) -> Tensor | None:
-        return self.extras[name][index] if name in self.extras else None
+    def places(self, index: Tensor) -> Tensor:
+        return self.place[index]
+
+    def extra(self, name: str, index: Tensor, otherwise: Tensor) -> Tensor:
+        return self.extras[name][index] if name in self.extras else otherwise
 
 
 class Ring(Store, nn.Module):
     """Each seed's own rows. Once full, new rows replace the oldest, except the `kept` of the first add."""
 
     table: Tensor
+    place: Tensor
     written: Tensor
     recent: Tensor
     """Only this many of the latest rows are picked."""
     kept = 0
 
-    def __init__(self, seeds: int, capacity: int, width: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        seeds: int,
+        capacity: int,
+        width: int,
+        device: torch.device,
+        extras: Mapping[str, int] | None = None,
+    ) -> None:
+        """`extras` has the widths of further columns."""
         super().__init__()
-        self.size = capacity
-        self.register_buffer("table", torch.zeros(seeds, capacity, width, device=device))
+        self.size, self.extras = capacity, tuple(extras or ())
+        for name, columns in {"table": width, **(extras or {})}.items():
+            self.register_buffer(name, torch.zeros(seeds, capacity, columns, device=device))
         self.register_buffer("place", torch.full((seeds, capacity), NOWHERE, device=device))
         self.register_buffer("written", torch.zeros(seeds, 1, dtype=torch.int64, device=device))
         self.register_buffer("recent", torch.full((seeds, 1), capacity, device=device))
 
-    def add(self, slot: int, rows: Tensor, place: Tensor | None = None) -> np.ndarray:
-        """Store `rows`, and return their indices: with too many, those of the last of them."""
+    def add(self, slot: int, table: Tensor, place: Tensor | None = None, **extras: Tensor) -> np.ndarray:
+        """Store rows, and return their indices: with too many, those of the last of them."""
         start = int(self.written[slot])
-        indices = self._indices(start, start + len(rows))
-        skipped = len(rows) - len(indices)
-        self.table[slot, torch.from_numpy(indices)] = rows[skipped:]
-        if place is not None:
-            self.place[slot, torch.from_numpy(indices)] = place[skipped:]
-        self.written[slot] += len(rows)
+        indices = self._indices(start, start + len(table))
+        for name, values in {"table": table, "place": place, **extras}.items():
+            if values is not None:
+                getattr(self, name)[slot, torch.from_numpy(indices)] = values[len(table) - len(indices) :]
+        self.written[slot] += len(table)
         return indices
 
     def oldest_first(self, slot: int) -> np.ndarray:
         written = int(self.written[slot])
         return np.r_[np.arange(min(written, self.kept)), self._indices(self.kept, written)]
 
-    def pick(self, noise: Noise, size: int) -> Tensor:
-        count = torch.minimum(self.written, self.recent)
-        return (self.written - count + noise.integers(count, size)) % self.size
+    def count(self) -> Tensor:
+        return torch.minimum(self.written, self.recent)
 
-    def at(self, column: Tensor, index: Tensor) -> Tensor:
-        seeds = torch.arange(len(index), device=index.device)
-        return column[seeds.view(-1, *[1] * (index.ndim - 1)), index]
+    def nth(self, numbers: Tensor) -> Tensor:
+        return (self.written - self.count() + numbers) % self.size
 
     def rows(self, index: Tensor) -> Tensor:
-        return self.at(self.table, index)
+        return of_each_seed(self.table, index)
 
-    def extra(self, name: str, index: Tensor) -> Tensor | None:
-        return None
+    def places(self, index: Tensor) -> Tensor:
+        return of_each_seed(self.place, index)
+
+    def extra(self, name: str, index: Tensor, otherwise: Tensor) -> Tensor:
+        return of_each_seed(getattr(self, name), index) if name in self.extras else otherwise
 
     def _indices(self, start: int, stop: int) -> np.ndarray:
         if stop <= self.kept:

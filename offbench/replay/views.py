@@ -63,8 +63,7 @@ class Transitions:
 
     def _extras(self, store: Store, first: Tensor, last: Tensor, fields: Fields) -> Fields:
         def logged(name: str, index: Tensor, like: str, otherwise: float) -> Tensor:
-            column = store.extra(name, index)
-            return torch.full_like(fields[like], otherwise) if column is None else column
+            return store.extra(name, index, torch.full_like(fields[like], otherwise))
 
         extras = {}
         if "next_action" in self.needs:
@@ -75,7 +74,10 @@ class Transitions:
         if "is_real" in self.needs:
             extras["is_real"] = torch.full_like(fields["terminated"], store.is_real)
         if "timestep" in self.needs:
-            extras["timestep"] = store.at(store.place, first) % EPISODE_STRIDE
+            extras["timestep"] = store.places(first) % EPISODE_STRIDE
+        if "true_obs" in self.needs:
+            extras["true_obs"] = store.extra("true_obs", first, fields["obs"])
+            extras["true_next_obs"] = store.extra("true_next_obs", last, fields["next_obs"])
         return extras
 
 

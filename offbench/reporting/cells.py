@@ -1,7 +1,7 @@
 """Runs pooled into the cells of a dataset-by-agent table."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -31,7 +31,7 @@ class Cell:
         finished, task = self.finished, self.experiment.task
         failed = sum(result.run.status == "failed" for result in self.results)
         finals = [result.final for result in finished if result.final]
-        lengths = [final.mean_length for final in finals]
+        pretrained = [result.pretrained for result in finished if result.pretrained]
         raw = estimate([final.mean_return for final in finals])
         score = estimate([final.score for final in finals if final.score is not None])
         return {
@@ -46,8 +46,13 @@ class Cell:
             "return_mean": raw.mean,
             "return_ci_low": raw.low,
             "return_ci_high": raw.high,
-            "length_mean": fmean(lengths) if lengths else None,
+            "length_mean": _mean(final.mean_length for final in finals),
+            "offline_score_mean": _mean(each.score for each in pretrained),
+            "offline_return_mean": _mean(each.mean_return for each in pretrained),
+            "worst_score_drop_mean": _mean(result.worst_drop("score") for result in finished),
+            "worst_return_drop_mean": _mean(result.worst_drop("mean_return") for result in finished),
             "steps": self.experiment.steps,
+            "online_steps": self.experiment.online_steps,
             "env": task.env_id if task else None,
             "scored_by": task.scored_by if task else None,
             "caveat": task.caveat if task else None,
@@ -63,10 +68,16 @@ class Cell:
                 "step": step,
                 "return": evaluation.mean_return,
                 "score": evaluation.score,
+                "offline_steps": self.experiment.steps,
             }
             for result in self.finished
             for step, evaluation in result.evaluations.items()
         ]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
 
 
 def pool(results: Sequence[Result]) -> list[Cell]:

@@ -58,7 +58,7 @@ def _choices(records: Sequence[RunRecord], facts: Sequence[Facts]) -> list[Facts
         for each, own in zip(experiments, facts, strict=True)
     ]
     following = _differences([each.agent for each in experiments], left)
-    keys |= {"steps", "holdout", "precision", "code"}
+    keys |= {"steps", "online_steps", "workers", "holdout", "precision", "code"}
     return [
         {key: "default" if key in follows else own[key] for key in own if key in keys}
         for own, follows in zip(facts, following, strict=True)
@@ -94,7 +94,7 @@ def _cut_facts(record: RunRecord) -> Facts:
 
 def _agent_facts(record: RunRecord) -> Facts:
     experiment = record.experiment
-    protocol = ("steps", "holdout", "precision", "eval_every", "eval_episodes")
+    protocol = ("steps", "online_steps", "workers", "holdout", "precision", "eval_every", "eval_episodes")
     facts = experiment.config | {key: getattr(experiment, key) for key in protocol}
     facts |= {"code": experiment.agent_code, "presets": "presets" not in experiment.changed_settings}
     bounds = experiment.action_bounds

@@ -81,7 +81,12 @@ def _draw_panel(axes: Axes, panel: pd.DataFrame, value: str, styles: Mapping[str
             axes.vlines(line.index, line["low"], line["high"], color=colour, alpha=0.5)
         else:
             axes.fill_between(line.index, line["low"], line["high"], color=colour, alpha=0.15, linewidth=0)
-    axes.set(xlabel="updates", ylabel="normalized score" if value == "score" else "raw return")
+    offline = panel.get("offline_steps", panel["step"])
+    is_online = panel["step"] > offline
+    for switch in set(offline[is_online]) - {0}:
+        axes.axvline(switch, color="grey", linestyle=":", linewidth=1)
+    units = ["updates"] * int(not is_online.all()) + ["environment steps"] * int(is_online.any())
+    axes.set(xlabel=", then ".join(units), ylabel="normalized score" if value == "score" else "raw return")
     axes.set_xlim(0, 1.04 * panel["step"].max())
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

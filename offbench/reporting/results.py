@@ -30,7 +30,20 @@ class Result:
     @property
     def final(self) -> Evaluation | None:
         """The last evaluation, never the best one."""
-        return self.evaluations.get(self.run.record.experiment.steps)
+        return self.evaluations.get(self.run.record.experiment.total_steps)
+
+    @property
+    def pretrained(self) -> Evaluation | None:
+        """In a run that fine-tunes, the evaluation just before it does."""
+        experiment = self.run.record.experiment
+        return self.evaluations.get(experiment.steps) if experiment.online_steps else None
+
+    def worst_drop(self, field: str) -> float | None:
+        """How far the lowest evaluation while fine-tuning is below the pretrained one, or 0."""
+        if self.pretrained is None or getattr(self.pretrained, field) is None:
+            return None
+        since = [each for step, each in self.evaluations.items() if step >= self.run.record.experiment.steps]
+        return float(getattr(self.pretrained, field) - min(getattr(each, field) for each in since))
 
 
 def read_results(paths: Sequence[Path]) -> list[Result]:
@@ -62,7 +75,7 @@ def read_result(run: Run) -> Result:
     by_step = defaultdict(list)
     for episode in run.read_evaluations():
         by_step[episode.step].append(episode)
-    final = by_step.get(experiment.steps, [])
+    final = by_step.get(experiment.total_steps, [])
     if run.status == "done" and run.record.simulator and len(final) != experiment.eval_episodes:
         raise InputError(
             f"{run.path / EVALUATIONS} has {len(final)} of the last evaluation's {experiment.eval_episodes} "

@@ -71,6 +71,9 @@ def _entry(line: Line) -> str:
         value = f"return {_with_interval(line['return_mean'], line['return_ci_high'], decimals)}"
     else:
         value = "unavailable"
+    kind = "return" if line["score_mean"] is None else "score"
+    if (offline := line[f"offline_{kind}_mean"]) is not None:
+        counts += [f"offline {offline:z.1f}", f"worst drop {line[f'worst_{kind}_drop_mean']:.1f}"]
     return f"{value} ({', '.join(counts)})"
 
 
@@ -79,15 +82,24 @@ def _with_interval(mean: float, high: float | None, decimals: int) -> str:
 
 
 def _caption(lines: Sequence[Line]) -> list[str]:
-    steps = sorted({line["steps"] for line in lines})
-    length = (
-        f"{steps[0]:,} updates" if len(steps) == 1 else f"{steps[0]:,} to {steps[-1]:,} updates (not equal)"
-    )
+    lengths = {(line["steps"], line["online_steps"]) for line in lines}
+    parts = [
+        f"{min(counts):,} {unit}"
+        if min(counts) == max(counts)
+        else f"{min(counts):,} to {max(counts):,} {unit} (not equal)"
+        for counts, unit in zip(zip(*lengths, strict=True), ("updates", "environment steps"), strict=True)
+        if any(counts)
+    ]
+    length = " and ".join(parts)
     caption = [f"Normalized score of the last evaluation, after {length}: mean of n seeds ± 95% t interval."]
     if any(line["score_mean"] is None and line["return_mean"] is not None for line in lines):
         caption.append("return: the raw return, since the environment has no reference returns.")
     if any(line["return_mean"] is None for line in lines):
         caption.append("unavailable: no seed finished, or the runs were not evaluated in an environment.")
+    if any(line["offline_return_mean"] is not None for line in lines):
+        caption.append(
+            "offline: before fine-tuning. worst drop: from that to a seed's lowest later evaluation."
+        )
     caveats = sorted({line["caveat"] for line in lines if line["caveat"]})
     return caption + [f"approximate: {_one_line(caveat)}" for caveat in caveats]
 

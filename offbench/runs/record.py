@@ -16,6 +16,8 @@ Status = Literal["running", "interrupted", "failed", "done"]
 
 @dataclass(frozen=True)
 class DatasetRecord:
+    """A run that is online from the start has no rows, and its environment's name."""
+
     origin: Origin
     fingerprint: str
     rows: int
@@ -52,10 +54,18 @@ class Experiment:
     task: Task | None
     action_bounds: Bounds
     steps: int
+    """Offline updates."""
+    online_steps: int = 0
+    """Environment steps after them, for each worker."""
+    workers: int = 1
     eval_every: int
     eval_episodes: int
     holdout: float
     precision: str = "fp32"
+
+    @property
+    def total_steps(self) -> int:
+        return self.steps + self.online_steps
 
     @property
     def key(self) -> str:

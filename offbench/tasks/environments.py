@@ -11,6 +11,7 @@ import gymnasium
 from gymnasium.spaces import Box, Discrete, Tuple
 
 from offbench.errors import InputError, unknown_name
+from offbench.tasks.delay import Delayed
 from offbench.tasks.layout import leaves
 from offbench.tasks.simulators import registry
 from offbench.tasks.simulators.legacy import make_legacy
@@ -30,7 +31,8 @@ SIMULATORS = {
 def make_task_env(task: Task) -> gymnasium.Env:
     if task.no_score:
         raise InputError(task.no_score)
-    return _make(task.env_id, task.time_limit, task.env_kwargs)[0]
+    env = _make(task.env_id, task.time_limit, task.env_kwargs)[0]
+    return Delayed(env, task) if task.delay else env
 
 
 def make_registered(env_id: str) -> gymnasium.Env:

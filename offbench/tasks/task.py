@@ -34,6 +34,19 @@ class Bounds:
 
 
 @dataclass(frozen=True)
+class Delay:
+    observation: int
+    action: int
+    augmented: bool
+    layout: Layout | None
+    """Of the undelayed observations."""
+
+    @property
+    def total(self) -> int:
+        return self.observation + self.action
+
+
+@dataclass(frozen=True)
 class Task:
     """An environment as plain data, so that files can hold it and no simulator is needed to read them."""
 
@@ -54,6 +67,7 @@ class Task:
     """Why its scores are only approximate."""
     no_score: str | None = None
     """Why it cannot be played at all."""
+    delay: Delay | None = None
     d4rl_name: str | None = field(default=None, compare=False)
 
     def on_legacy_backend(self) -> "Task":
@@ -62,6 +76,23 @@ class Task:
         if self.d4rl_name is None:
             raise InputError(f"{self.env_id} is none of D4RL's own. Name an old gym environment with --env.")
         return replace(self, env_id=LEGACY + self.d4rl_name, env_kwargs={}, caveat=None, no_score=None)
+
+    def delayed(self, observation: int, action: int, augmented: bool) -> "Task":
+        delay = Delay(observation, action, augmented, self.observation_layout)
+        if not delay.total:
+            return self
+        if self.discrete or self.time_limit is None or delay.total >= self.time_limit:
+            raise InputError(
+                f"{self.env_id} cannot be delayed by {delay.total} steps. A delay needs continuous actions, "
+                "and must be shorter than the time limit."
+            )
+        task = replace(self, delay=delay, observation_layout=None)
+        return replace(task, observation_dim=self.observation_dim + task.pending_width)
+
+    @property
+    def pending_width(self) -> int:
+        """How many of an observation's last columns are actions that a delay still hides."""
+        return self.delay.total * self.action_dim if self.delay and self.delay.augmented else 0
 
     @property
     def label(self) -> str:

@@ -21,7 +21,7 @@ class ModelRollouts(RowSource):
         super().__init__()
         settings = world.settings
         assert settings.rollouts is not None
-        self.period, self.count, self.real = settings.rollout_every, settings.rollouts, real
+        self.period, self.count, self.sample_real = settings.rollout_every, settings.rollouts, real.sample
         self.obs_dim = world.model.state_low.shape[-1]
         self.settings, self.horizon = settings, Schedule.parse(settings.horizon, steps)
         self.starts = Stream(seeds, "rollout starts", engine.device)
@@ -32,7 +32,7 @@ class ModelRollouts(RowSource):
         self.register_buffer("rollout_length", torch.zeros(len(seeds), 1, device=engine.device))
 
     def refresh(self, step: int) -> None:
-        starts = unpack(self.real.sample(self.starts.at(step), self.count), self.obs_dim).obs
+        starts = unpack(self.sample_real(self.starts.at(step), self.count), self.obs_dim).obs
         number, horizon = step // self.period, self.horizon.whole_at(step)
         drawn = number * self.rollouts.chunks * self.settings.longest_horizon
         table, valid = self.rollouts(starts, drawn, horizon)
@@ -41,9 +41,11 @@ class ModelRollouts(RowSource):
         for slot in range(len(table)):
             self.ring.add(slot, table[slot][valid[slot]], place[valid[slot]])
         self.ring.recent.fill_(self.count * horizon * self.settings.rounds_kept)
-        # A seed with no imagined row at all would train on blanks. NaN fails it, as a NaN loss does.
-        length = valid.sum(2).float().mean(1, keepdim=True)
-        self.rollout_length.copy_(torch.where(self.ring.written > 0, length, torch.nan))
+        self.rollout_length.copy_(valid.sum(2).float().mean(1, keepdim=True))
+        for slot in (self.ring.written == 0).nonzero()[:, 0].tolist():  # It would train on blanks.
+            self.failures[slot] = (
+                "Every rollout diverged at once. Check the dynamics fit and the data's scale."
+            )
 
-    def metrics(self) -> dict[str, Tensor]:
-        return {"rollout_length": self.rollout_length}
+    def metrics(self, slot: int) -> dict[str, float]:
+        return {"rollout_length": float(self.rollout_length[slot])} if self.ring.written[slot] else {}

@@ -1,13 +1,17 @@
 """What is to be trained, checked and resolved before any work starts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
 from offbench.agents.base import Agent, Setup, TDConfig
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
+from offbench.online.settings import Interaction
 from offbench.runs.record import Experiment
+from offbench.schedule import Schedule
 from offbench.seeding import keyed_generator
 from offbench.settings import share_of
 from offbench.training.recipe import Recipe
@@ -20,13 +24,33 @@ class Job:
     dataset: Dataset
     checkpoint_every: int
     simulator: dict[str, str] | None
-    """The simulator's versions, or None where nothing is evaluated."""
+    """The simulator's versions, or None where none is used."""
     notes: tuple[str, ...]
+    save_policies: bool = False
+
+    @property
+    def updates(self) -> int:
+        return self.experiment.steps + self.online_updates_by(self.experiment.online_steps)
+
+    @cached_property
+    def online_updates_by(self) -> Callable[[int], int]:
+        settings = self.recipe.interaction or Interaction()
+        rate = Schedule.parse(settings.updates_per_step, self.experiment.online_steps)
+        warmup = settings.random_steps or 0
+        return partial(rate.total, warmup)
 
     def build_agent(self, seeds: tuple[int, ...]) -> Agent:
         data, bounds = self.dataset, self.experiment.action_bounds
         outputs = bounds.choices if data.discrete else data.action_dim
-        setup = Setup(data.observation_dim, outputs, seeds, self.experiment.steps, data.discrete)
+        setup = Setup(
+            data.observation_dim,
+            outputs,
+            seeds,
+            self.experiment.steps,
+            data.discrete,
+            data.observation_layout,
+            data.task.pending_width if data.task else 0,
+        )
         return self.recipe.agent_class(self.recipe.config, setup)
 
     def held_out(self, seed: int) -> np.ndarray:

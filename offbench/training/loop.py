@@ -7,42 +7,58 @@ from torch import Tensor
 from offbench.agents.base import Agent
 from offbench.engine.engine import Engine
 from offbench.engine.stepping import Outputs, Runner
+from offbench.errors import TrainingError
 from offbench.nets.axes import mean_per_seed
 from offbench.nets.noise import Stream
 from offbench.training.phase import Phase
 
 
-def prepare_updates(agent: Agent, phase: Phase, engine: Engine) -> Runner:
+def prepare_updates(agent: Agent, phase: Phase, engine: Engine, worker: int = 0) -> Runner:
     """Give the engine sampling and one update, as one static function."""
-    sampling = Stream(agent.setup.seeds, "sampling", engine.device)
-    updates = Stream(agent.setup.seeds, "updates", engine.device)
+    sampling = Stream(agent.setup.seeds, "sampling", engine.device, worker)
+    updates = Stream(agent.setup.seeds, "updates", engine.device, worker)
+    sample = phase.sample
 
     def step(number: Tensor, tick: int) -> Outputs:
-        metrics = agent.update(phase.sample(sampling.at(number)), updates.at(number), tick)
+        batch, picks = sample(sampling.at(number), number)
+        metrics = agent.update(batch, updates.at(number), tick)
+        if sample.priorities:
+            if "td_error" not in metrics:
+                raise TrainingError("Prioritized replay needs `update` to return each row's td_error.")
+            sample.reprioritize(picks, metrics["td_error"])
         return {name: mean_per_seed(values.detach()) for name, values in metrics.items()}
 
-    return engine.prepare(step, list(agent.state_dict().values()), agent.period)
+    state = [tensor for part in (agent, *sample.priorities) for tensor in part.state_dict().values()]
+    return engine.prepare(step, state, agent.period)
 
 
 def run_phases(
-    agent: Agent, phases: Sequence[Phase], engine: Engine, step: int, pause_every: Sequence[int]
+    agent: Agent,
+    phases: Sequence[Phase],
+    engine: Engine,
+    step: int,
+    pause_every: Sequence[int],
+    worker: int = 0,
 ) -> Iterator[tuple[int, Outputs]]:
     """Train on from `step`. Yield the step and the latest metrics at each pause and each phase's end."""
-    end = 0
+    end = earlier_updates = 0
     metrics: Outputs = {}
     for phase in phases:
-        begin, end = end, end + phase.steps
-        run = prepare_updates(agent, phase, engine)
+        begin, end, run = end, end + phase.steps, None
         while step < end:
             stops = [end, *(_next_multiple(step, period) for period in pause_every)]
-            for source in phase.sources:
-                if (step - begin) % source.period == 0:
-                    source.refresh(step)
-                metrics |= source.metrics()
-                stops.append(begin + _next_multiple(step - begin, source.period))
-            metrics |= run(step, min(stops))
+            for source in phase.sources.values():
+                since = step - begin - source.start
+                if since >= 0 and since % source.period == 0:
+                    source.refresh(step - begin)
+                stops.append(begin + source.start + max(0, _next_multiple(since, source.period)))
+            done, due = (earlier_updates + phase.updates_by(each - begin) for each in (step, min(stops)))
+            if due > done:
+                run = run or prepare_updates(agent, phase, engine, worker)
+                metrics |= run(done, due)
             step = min(stops)
             yield step, metrics
+        earlier_updates += phase.updates_by(phase.steps)
 
 
 def _next_multiple(step: int, period: int) -> int:

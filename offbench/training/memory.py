@@ -24,6 +24,8 @@ def bytes_per_seed(job: Job) -> int:
             model = Ensemble(imagination.dynamics, *agent.setup.dims, [0]).with_adam(1)
             floats += _training_floats(model, imagination.dynamics.batch_size)
             floats += 2 * imagination.capacity * packed_width(*agent.setup.dims)
+    if interaction := job.recipe.interaction:
+        floats += min(interaction.capacity, job.experiment.online_steps) * packed_width(*agent.setup.dims)
     return FLOAT_BYTES * floats
 
 

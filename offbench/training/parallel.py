@@ -41,7 +41,7 @@ def train_in_parallel(
     spec = gymnasium.registry.get(task.env_id) if task and job.simulator else None
     with progress_bar(visible=progress) as bars:
         bar = bars.add_task(
-            f"{job.experiment.agent}, {workers} jobs", total=job.experiment.steps * len(seeds)
+            f"{job.experiment.agent}, {workers} jobs", total=job.experiment.total_steps * len(seeds)
         )
 
         def show_progress() -> None:

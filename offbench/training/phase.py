@@ -1,29 +1,44 @@
 """A stretch of training, as plain data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from torch import Tensor, nn
+from torch import nn
 
-from offbench.nets.noise import Noise
-from offbench.replay.rows import Batch
+from offbench.replay.sampler import Sampler
 
 
 class RowSource(nn.Module):
-    """Makes new rows every `period` updates. As with an agent, its `state_dict()` is checkpointed by seed."""
+    """Makes rows every `period` steps of its phase, from the step `start` on.
+
+    As with an agent, its `state_dict()` is checkpointed by seed.
+    """
 
     period: int
+    start = 0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.failures: dict[int, str] = {}
+        """Why a slot cannot go on."""
 
     def refresh(self, step: int) -> None:
         raise NotImplementedError
 
-    def metrics(self) -> dict[str, Tensor]:
-        """Values to log, each `[seed, 1]`."""
+    def metrics(self, slot: int) -> dict[str, float]:
         return {}
+
+    def close(self) -> None:
+        pass
 
 
 @dataclass(frozen=True)
 class Phase:
+    """An offline phase's steps are updates, and an online one's are the environment's."""
+
     steps: int
-    sample: Callable[[Noise], Batch]
-    sources: tuple[RowSource, ...] = ()
+    sample: Sampler
+    sources: dict[str, RowSource] = field(default_factory=dict)
+    """They are refreshed in this order, and checkpointed under these names."""
+    updates_by: Callable[[int], int] = int
+    """How many updates are due by a step of the phase."""

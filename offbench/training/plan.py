@@ -1,6 +1,7 @@
-"""From a job to the phases that train it."""
+"""From a job to its rows on the device, and to the phase that trains on them offline."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,16 +13,20 @@ from offbench.dynamics.rollouts import World, largest_discrepancy, termination_r
 from offbench.dynamics.settings import DynamicsConfig
 from offbench.engine.engine import Engine
 from offbench.nets.noise import Noise
+from offbench.replay.priorities import Priorities
 from offbench.replay.rows import pack_dataset
-from offbench.replay.sampler import Sampler
+from offbench.replay.sampler import Part, Sampler
 from offbench.replay.scaling import Scaling, action_scaling, fit_scaling, stack_scalings
-from offbench.replay.stores import EPISODE_STRIDE, NOWHERE, SharedRows
+from offbench.replay.stores import EPISODE_STRIDE, NOWHERE, SharedRows, Store
 from offbench.replay.views import Fields, Sequences, Transitions
+from offbench.schedule import Schedule
 from offbench.training.imagination import ModelRollouts
 from offbench.training.job import Job
 from offbench.training.phase import Phase
 from offbench.training.policy import exploring
 from offbench.training.recipe import Recipe
+
+FitDynamics = Callable[[DynamicsConfig], Ensemble]
 
 
 def fit_scalings(job: Job, seeds: tuple[int, ...]) -> Scaling:
@@ -36,30 +41,51 @@ def fit_scalings(job: Job, seeds: tuple[int, ...]) -> Scaling:
     return stack_scalings([fit(job.seen(seed).observations, *actions) for seed in seeds])
 
 
-def plan_phases(
+def offline_phase(
     job: Job,
     agent: Agent,
-    scaling: Scaling,
+    real: SharedRows,
+    view: Transitions,
     engine: Engine,
-    fit_dynamics: Callable[[DynamicsConfig], Ensemble],
-) -> list[Phase]:
+    fit_dynamics: FitDynamics | None,
+) -> Phase:
     recipe, seeds, steps = job.recipe, agent.setup.seeds, job.experiment.steps
-    view, size = view_for(recipe, agent, scaling), recipe.config.batch_size
-    real = _dataset_rows(job, seeds, view, engine.device)
+    parts = [real_part(job, real, recipe.real_rows)]
     if (settings := recipe.imagination) is None:
-        return [Phase(steps, Sampler([(real, size)], view))]
+        return Phase(steps, sampler(job, parts, view))
 
+    assert fit_dynamics
     model, largest = fit_dynamics(settings.dynamics), None
     if settings.halt:
         used = torch.from_numpy(np.stack([~job.held_out(seed) for seed in seeds]))
         largest = largest_discrepancy(model, job.dataset, used)
-    world = World(
-        model, exploring(agent, scaling), scaling, termination_rule(job.dataset)[0], settings, largest
-    )
+    policy = exploring(agent, view.scaling)
+    world = World(model, policy, view.scaling, termination_rule(job.dataset)[0], settings, largest)
     source = ModelRollouts(world, real, seeds, steps, engine)
-    parts = [(real, recipe.real_rows), (source.ring, size - recipe.real_rows)]
+    parts.append(Part(source.ring, recipe.config.batch_size - recipe.real_rows))
     draws = partial(model_draws, world, agent.model_draws) if "imagined_next_obs" in agent.needs else None
-    return [Phase(steps, Sampler(parts, view, draws), (source,))]
+    return Phase(steps, replace(sampler(job, parts, view), extend=draws), {"rollouts": source})
+
+
+def real_part(job: Job, store: Store, size: int) -> Part:
+    """With priorities if the agent asks for them, and the rows that are there already admitted."""
+    config, counts = job.recipe.config, store.count()
+    if not (isinstance(config, TDConfig) and config.prioritized and size):
+        return Part(store, size)
+    priorities = Priorities(len(counts), store.size, config.priority_exponent, counts.device)
+    indices = store.nth(
+        torch.minimum(torch.arange(int(counts.max()), device=counts.device), counts - 1).clamp(min=0)
+    )
+    for slot, index in enumerate(indices):
+        for chunk in index[: int(counts[slot])].split(2**16):
+            priorities.admit(slot, chunk)
+    return Part(store, size, priorities)
+
+
+def sampler(job: Job, parts: list[Part], view: Transitions) -> Sampler:
+    config = job.recipe.config
+    beta = Schedule.parse(config.priority_beta if isinstance(config, TDConfig) else 0, job.updates)
+    return Sampler([part for part in parts if part.size], view, beta)
 
 
 def view_for(recipe: Recipe, agent: Agent, scaling: Scaling) -> Transitions:
@@ -77,7 +103,7 @@ def model_draws(world: World, draws: int, fields: Fields, noise: Noise) -> Field
     return {"imagined_next_obs": scaling.observation(drawn.flatten(1, 3)).view_as(drawn)}
 
 
-def _dataset_rows(job: Job, seeds: tuple[int, ...], view: Transitions, device: torch.device) -> SharedRows:
+def dataset_rows(job: Job, seeds: tuple[int, ...], view: Transitions, device: torch.device) -> SharedRows:
     dataset, place = job.dataset, None
     extras: dict[str, np.ndarray] = {}
     if "next_action" in view.needs:

@@ -22,7 +22,7 @@ CHUNK_ROWS = 8192
 
 
 @dataclass(frozen=True)
-class _Note:
+class PolicyNote:
     agent: str
     config: dict[str, Any]
     seed: int
@@ -65,6 +65,10 @@ class StackPolicy:
         self._action = torch.cat([self._act(chunk, noise) for chunk in chunks], 1).to(obs.device)
         return self._action
 
+    def did_instead(self, action: Tensor) -> None:
+        """What was really done, where that was not the action that it gave."""
+        self._action = action
+
     def along(self, dataset: Dataset) -> Tensor:
         """Its action on each row, `[seed, row, action]`. What it remembers is the logged episode."""
         self.reset()
@@ -80,7 +84,8 @@ class StackPolicy:
             for step in range(int(length.max())):
                 rows, running = first + (length - 1).clamp(max=step), step < length
                 actions[:, rows[running]] = self(obs[:, rows], reward)[:, running]
-                self._action, reward = logged[:, rows], rewards[:, rows]
+                self.did_instead(logged[:, rows])
+                reward = rewards[:, rows]
         return actions
 
     def _act(self, obs: Tensor, noise: Noise) -> Tensor:
@@ -120,29 +125,34 @@ class Policy:
         return action if is_tensor else action.numpy()[()]
 
 
+def policy_note(name: str, policy: StackPolicy, slot: int) -> PolicyNote:
+    config, setup = flatten(policy.agent.config), policy.agent.setup
+    return PolicyNote(name, config, setup.seeds[slot], setup.steps, setup.discrete, policy.layout)
+
+
 def save_policy(path: Path, name: str, policy: StackPolicy, slot: int) -> None:
-    agent = policy.agent
-    tensors = {key: weight[slot] for key, weight in agent.acting_weights().items()}
+    tensors = {f"agent.{key}": weight[slot] for key, weight in policy.agent.acting_weights().items()}
     tensors |= {f"scaling.{key}": tensor for key, tensor in policy.scaling.slot(slot)._asdict().items()}
-    setup = agent.setup
-    note = _Note(name, flatten(agent.config), setup.seeds[slot], setup.steps, setup.discrete, policy.layout)
-    save_tensors(path, tensors, note)
+    save_tensors(path, tensors, policy_note(name, policy, slot))
 
 
 def read_policy(path: Path, find_agent: Callable[[str], type[Agent]]) -> StackPolicy:
-    tensors, note = load_tensors(path, _Note)
+    """From a policy's file, or from a checkpoint, which holds all that one does."""
+    tensors, note = load_tensors(path, PolicyNote)
     agent_class = find_agent(note.agent)
     scaling = (ChoiceScaling if note.discrete else Scaling)(
-        *(tensors.pop(f"scaling.{key}") for key in Scaling._fields)
+        *(tensors[f"scaling.{key}"] for key in Scaling._fields)
     )
-    setup = Setup(len(scaling.obs_mean), len(scaling.action_low), (note.seed,), note.steps, note.discrete)
+    dims = len(scaling.obs_mean), len(scaling.action_low)
+    setup = Setup(*dims, (note.seed,), note.steps, note.discrete, note.observation_layout)
     # On the meta device, critics and optimizers take no memory.
     with torch.device("meta" if agent_class.stacks else "cpu"):
         agent = agent_class(changed(agent_class.defaults, note.config), setup)
-    shapes = {key: weight.shape[1:] for key, weight in agent.acting_weights().items()}
-    if shapes != {key: tensor.shape for key, tensor in tensors.items()}:
+    wanted = agent.acting_weights()
+    found = {key: tensors[name].unsqueeze(0) for key in wanted if (name := f"agent.{key}") in tensors}
+    if any(key not in found or found[key].shape != weight.shape for key, weight in wanted.items()):
         raise InputError(
             f"The weights in {path} do not fit {agent_class.__name__}. Give the class that made them."
         )
-    agent.load_acting_weights({key: tensor.unsqueeze(0) for key, tensor in tensors.items()})
+    agent.load_acting_weights(found)
     return StackPolicy(agent, scaling, note.observation_layout)

@@ -1,13 +1,15 @@
 """All the settings of a run: the agent's own, and those of the phase that trains it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from offbench.agents.base import Agent, AgentConfig, Facts, TDConfig
 from offbench.data.dataset import Dataset
+from offbench.dynamics.fit import MIN_ROWS
 from offbench.dynamics.settings import Imagination
 from offbench.errors import InputError
+from offbench.online.settings import OFFLINE_ROW_SETTINGS, Interaction
 from offbench.settings import changed, check_keys, flatten, share_of
 
 NO_ROLLOUTS = Imagination(real_ratio=1.0)
@@ -22,17 +24,21 @@ class Recipe:
     config: AgentConfig
     rollouts: Imagination | None
     """None for an agent that cannot learn from imagined rows."""
+    interaction: Interaction | None = None
+    """None where there are no online steps."""
+    has_data: bool = True
     reward_factor: float = 1.0
     """What `normalize_rewards` came to."""
 
     @classmethod
-    def default(cls, agent_class: type[Agent]) -> "Recipe":
-        # An imagined row has no return-to-go.
-        can_imagine = isinstance(agent_class.defaults, TDConfig) or "return_to_go" not in agent_class.needs
+    def default(cls, agent_class: type[Agent], online: bool = False, has_data: bool = True) -> "Recipe":
+        bootstraps = isinstance(agent_class.defaults, TDConfig)
+        # An imagined row has no return-to-go, no goal that was reached and no delay.
+        lacks = {"hindsight", "true_obs"} | (set() if bootstraps else {"return_to_go"})
+        can_imagine = not lacks & set(agent_class.needs) and (bootstraps or agent_class.default_steps)
+        rollouts = agent_class.imagination or (NO_ROLLOUTS if can_imagine else None)
         return cls(
-            agent_class,
-            agent_class.defaults,
-            agent_class.imagination or (NO_ROLLOUTS if can_imagine else None),
+            agent_class, agent_class.defaults, rollouts, agent_class.interaction if online else None, has_data
         )
 
     @property
@@ -54,54 +60,86 @@ class Recipe:
         return config.reward_scale * self.reward_factor, config.reward_shift
 
     def settings(self) -> dict[str, Any]:
-        """Those that have an effect."""
-        rollouts = (
+        """Those that have an effect. One of the agent's own hides a setting of the phase with its name."""
+        phase = (
             flatten(self.imagination) if self.imagination else {"real_ratio": 1.0} if self.rollouts else {}
         )
-        factor = {"reward_factor": self.reward_factor} if self.reward_factor != 1 else {}
-        return (
-            flatten(self.config)
-            | {key: rollouts[key] for key in rollouts if key not in vars(self.config)}
-            | factor
-        )
+        if self.interaction and isinstance(self.config, TDConfig):
+            online = flatten(self.interaction)
+            phase |= {key: online[key] for key in online if self.has_data or key not in OFFLINE_ROW_SETTINGS}
+        if self.reward_factor != 1:
+            phase["reward_factor"] = self.reward_factor
+        return flatten(self.config) | {key: phase[key] for key in phase if key not in vars(self.config)}
 
     def changed(self, changes: Mapping[str, Any], name: str) -> "Recipe":
         own = flatten(self.config)
-        check_keys(changes, own | flatten(self.rollouts or {}), name)
+        online = flatten(self.agent_class.interaction) if isinstance(self.config, TDConfig) else {}
+        check_keys(changes, own | flatten(self.rollouts or {}) | online, name)
         others = {key: value for key, value in changes.items() if key not in own}
-        recipe = replace(
+        return replace(
             self,
             config=changed(self.config, changes),
             rollouts=self.rollouts and changed(self.rollouts, others),
+            interaction=self.interaction and changed(self.interaction, others),
         )
-        if idle := [key for key in changes if key not in recipe.settings()]:
-            raise InputError(
-                f"{idle[0]} is a setting of model rollouts, and every row would be real. Also set a "
-                "real_ratio below 1."
-            )
-        return recipe
 
-    def resolved(self, dataset: Dataset, steps: int) -> "Recipe":
+    def refuse_idle(self, keys: Iterable[str]) -> None:
+        """A setting that changes nothing would mislabel its run."""
+        for key in (key for key in keys if key not in self.settings()):
+            if key not in vars(Interaction()):
+                raise InputError(
+                    f"{key} is a setting of model rollouts, and every row would be real. Also set a "
+                    "real_ratio below 1."
+                )
+            missing = "a dataset" if self.interaction else "--online-steps"
+            raise InputError(f"{key} has no effect without {missing}. Give that, or leave it out.")
+
+    def resolved(self, dataset: Dataset, steps: int, online_steps: int) -> "Recipe":
         """Fill in all that follows the data and the length of the run."""
+        task, recipe = dataset.task, self
+        facts = Facts(
+            self.real_rows, (task and task.time_limit) or 1, task.reference_returns if task else None
+        )
+        if self.has_data:
+            recipe, facts = self._following(dataset, facts)
+        rollouts = self.rollouts
+        if self.imagination and online_steps:
+            rollouts = self.imagination.sized_for_online(online_steps)
+        elif self.imagination:
+            rollouts = self.imagination.sized_for(len(dataset), steps)
+            if rollouts.halt and rollouts.halt_reward is None:
+                # With negative rewards, an ending that cost only one low reward would be worth seeking.
+                worst = facts.lowest_value(getattr(self.config, "discount", 1)) or facts.lowest_reward
+                scale, shift = recipe.reward_transform
+                rollouts = replace(rollouts, halt_reward=(worst - HALT_COST - shift) / scale)
+        interaction = self.interaction
+        if interaction and interaction.random_steps is None:
+            warmup = 0 if steps else min(self.agent_class.warmup_steps, online_steps // 10)
+            # The first update must find a row that outlasted the delay, and the first fit enough rows.
+            delay = task.delay.total * interaction.envs if task and task.delay else 0
+            interaction = replace(
+                interaction, random_steps=max(warmup, delay, MIN_ROWS if self.imagination else 0)
+            )
+        config = self.agent_class.resolve(self.config, facts)
+        return replace(recipe, config=config, rollouts=rollouts, interaction=interaction)
+
+    def _following(self, dataset: Dataset, facts: Facts) -> tuple["Recipe", Facts]:
         outcomes, recipe = dataset.outcomes, self
         returns = outcomes.returns
+        worst, best = float(returns.min()), float(returns.max())
         if isinstance(self.config, TDConfig) and self.config.normalize_rewards:
-            if returns.min() == returns.max():
+            if worst == best:
                 raise InputError(
                     f"Every episode of {dataset.origin.name} has the same return, so rewards cannot be "
                     "scaled by their range. Set normalize_rewards=false."
                 )
-            recipe = replace(
-                self, reward_factor=NORMALIZED_RETURN_RANGE / float(returns.max() - returns.min())
-            )
+            recipe = replace(self, reward_factor=NORMALIZED_RETURN_RANGE / (best - worst))
         scale, shift = recipe.reward_transform
-        lowest_reward = scale * float(outcomes.rewards.min()) + shift
-        facts = Facts(lowest_reward, float(returns.max()), outcomes.longest_episode, self.real_rows)
-        config, rollouts = self.agent_class.resolve(self.config, facts), self.rollouts
-        if self.imagination:
-            rollouts = self.imagination.sized_for(len(dataset), steps)
-            if rollouts.halt and rollouts.halt_reward is None:
-                # With negative rewards, an ending that cost only one low reward would be worth seeking.
-                worst = facts.lowest_value(getattr(config, "discount", 1)) or lowest_reward
-                rollouts = replace(rollouts, halt_reward=(worst - HALT_COST - shift) / scale)
-        return replace(recipe, config=config, rollouts=rollouts)
+        lowest = scale * float(outcomes.rewards.min()) + shift
+        return recipe, replace(
+            facts,
+            longest_episode=outcomes.longest_episode,
+            lowest_reward=lowest,
+            worst_return=worst,
+            best_return=best,
+        )

@@ -16,6 +16,7 @@ from offbench.training.checkpoints import checkpoint_steps
 from offbench.training.job import Job
 from offbench.training.provenance import starting_record
 from offbench.training.stack import Stack
+from offbench.training.team import ALONE, Team
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,13 @@ Group = tuple[tuple[int, ...], list[int]]
 
 
 def train_seeds(
-    job: Job, seeds: Sequence[int], out: Path, stack_size: int, choice: EngineChoice, progress: bool
+    job: Job,
+    seeds: Sequence[int],
+    out: Path,
+    stack_size: int,
+    choice: EngineChoice,
+    progress: bool,
+    team: Team = ALONE,
 ) -> list[Run]:
     paths = {seed: run_path(out, job.experiment, seed) for seed in seeds}
     with ExitStack() as held:
@@ -39,12 +46,12 @@ def train_seeds(
                 recorded = [
                     each.engine for each in records.values() if each.device == device_name(choice.device)
                 ]
-                engine = choice.engine_for(job.experiment.steps, len(stack), next(iter(recorded), None))
+                engine = choice.engine_for(job.updates, len(stack), next(iter(recorded), None))
                 runs = {
                     seed: Run(paths[seed], starting_record(job, seed, stack, engine, records.get(seed)))
                     for seed in members
                 }
-                Stack(job, stack, runs, engine).train(bar)
+                Stack(job, stack, runs, engine, team).train(bar)
     return [open_run(path) for path in paths.values()]
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 
@@ -23,6 +23,7 @@ from offbench.training.learner import Learner
 from offbench.training.models import stacked_dynamics
 from offbench.training.policy import StackPolicy, save_policy
 from offbench.training.provenance import peak_memory_mb
+from offbench.training.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +33,16 @@ PROGRESS_EVERY = 100
 class Stack:
     """A seed that fails, or has no run here, keeps its slot and is not heard of: the others' bytes stay."""
 
-    def __init__(self, job: Job, seeds: tuple[int, ...], runs: Mapping[int, Run], engine: Engine) -> None:
+    def __init__(
+        self, job: Job, seeds: tuple[int, ...], runs: Mapping[int, Run], engine: Engine, team: Team
+    ) -> None:
+        self.team = team
         self.job, self.experiment, self.seeds, self.engine = job, job.experiment, seeds, engine
         self.resumed = {seed for seed, run in runs.items() if (run.path / RECORD).exists()}
         self.journals = {seeds.index(seed): Journal(run) for seed, run in runs.items()}
-        self.log_every = min(1000, max(1, self.experiment.steps // 10))
+        self.log_every = min(
+            1000, max(1, min(filter(None, (job.experiment.steps, job.experiment.online_steps))) // 10)
+        )
 
     @property
     def live(self) -> dict[int, Journal]:
@@ -60,47 +66,55 @@ class Stack:
                 journal.save("interrupted")
 
     def _train(self, progress: Progress, cleanup: ExitStack) -> None:
-        job, experiment, engine = self.job, self.experiment, self.engine
+        job, experiment, engine, total = self.job, self.experiment, self.engine, self.experiment.total_steps
         self._save_journals()
         learner = Learner(
             job,
             self.seeds,
             engine,
             lambda config: stacked_dynamics(job, config, self.seeds, self.live, engine, progress),
+            self.team,
         )
+        cleanup.callback(learner.close)
         if not self.live:
             return
-        agent, policy, state = learner.agent, learner.policy, learner.state
-        start = self._resume(state)
+        start = self._resume(learner.state)
         evaluator = None
-        if job.simulator and experiment.task:
+        if experiment.eval_episodes and experiment.task:
             evaluator = Evaluator(experiment.task, self.seeds, experiment.eval_episodes)
-            cleanup.enter_context(closing(evaluator))
-        bar = progress.add_task(f"{experiment.agent}, {self._who()}", total=experiment.steps, completed=start)
+            cleanup.callback(evaluator.close)
+        bar = progress.add_task(f"{experiment.agent}, {self._who()}", total=total, completed=start)
         cleanup.callback(progress.remove_task, bar)
 
         pauses = (PROGRESS_EVERY, self.log_every, experiment.eval_every, job.checkpoint_every)
         for step, metrics in learner.run(start, pauses):
             progress.update(bar, completed=step)
-            last = step == experiment.steps
-            for journal in self.live.values():
+            failures, ends_a_phase = learner.failures(), step in (experiment.steps, total)
+            for slot, journal in self.live.items():
                 journal.record.step = step
-            if last or step % self.log_every == 0:
-                self._log_metrics(step, metrics)
-            if evaluates := last or step % experiment.eval_every == 0:
-                self._evaluate(step, policy, evaluator)
-            if saves := last or step % job.checkpoint_every == 0:
-                self._fail_broken_weights(step, agent)
+                if slot in failures:
+                    journal.fail(failures[slot])
+            if ends_a_phase or step % self.log_every == 0:
+                self._log_metrics(step, metrics, learner)
+            if evaluates := ends_a_phase or step % experiment.eval_every == 0:
+                self._evaluate(step, learner.policy, evaluator)
+            if saves := step == total or step % job.checkpoint_every == 0:
+                self._fail_broken_weights(step, learner.agent)
+            if evaluates and job.save_policies:
+                self._save_policies(learner.policy, f"policy-{step}.safetensors")
             if evaluates or saves:
                 self._save_journals()
             if saves:
-                save_checkpoints(state, self._folders(), step)
+                save_checkpoints(learner.state, self._folders(), step)
             if not self.live:
                 return
-        self._finish(policy)
+        self._save_policies(learner.policy, POLICY)
+        for journal in self.live.values():
+            journal.save("done")
+            keep_checkpoints(journal.run.path, total, 1)
 
     def _resume(self, state: State) -> int:
-        step = restore_checkpoints(state, self._folders())
+        step = restore_checkpoints(state, self._folders(), self.team)
         for journal in self.live.values():
             journal.rewind(step)
             if journal.record.seed in self.resumed:
@@ -109,12 +123,12 @@ class Stack:
         self._save_journals()
         return step
 
-    def _log_metrics(self, step: int, metrics: Outputs) -> None:
-        if not metrics:
-            return
-        by_slot = torch.cat(list(metrics.values()), 1).tolist()
+    def _log_metrics(self, step: int, metrics: Outputs, learner: Learner) -> None:
+        by_slot = torch.cat(list(metrics.values()), 1).tolist() if metrics else [[]] * len(self.seeds)
         for slot, journal in self.live.items():
-            journal.log_metrics(step, dict(zip(metrics, by_slot[slot], strict=True)))
+            journal.log_metrics(
+                step, learner.source_metrics(slot) | dict(zip(metrics, by_slot[slot], strict=True))
+            )
 
     def _evaluate(self, step: int, policy: StackPolicy, evaluator: Evaluator | None) -> None:
         if self.experiment.holdout:
@@ -135,7 +149,7 @@ class Stack:
             if values:
                 facts.append(f"{name.replace('_', ' ')} {', '.join(f'{value:.3g}' for value in values)}")
         if self.live:
-            log.info("; ".join([f"Step {step:,} of {self.experiment.steps:,}", *facts]))
+            log.info("; ".join([f"Step {step:,} of {self.experiment.total_steps:,}", *facts]))
 
     def _holdout_error(self, policy: StackPolicy, slot: int) -> float:
         held = self.job.dataset.select(np.flatnonzero(self.job.held_out(self.seeds[slot])))
@@ -149,11 +163,9 @@ class Stack:
             if not finite[slot]:
                 journal.fail(f"Its weights were not finite at step {step:,}. Lower the learning rates.")
 
-    def _finish(self, policy: StackPolicy) -> None:
+    def _save_policies(self, policy: StackPolicy, name: str) -> None:
         for slot, journal in self.live.items():
-            save_policy(journal.run.path / POLICY, self.experiment.agent, policy, slot)
-            journal.save("done")
-            keep_checkpoints(journal.run.path, self.experiment.steps, 1)
+            save_policy(journal.run.path / name, self.experiment.agent, policy, slot)
 
     def _save_journals(self) -> None:
         for journal in self.live.values():

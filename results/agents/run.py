@@ -39,7 +39,7 @@ of {episodes} episodes each, with a 95% t interval.
 def main() -> None:
     data = offbench.load_dataset(DATASET)
     for name, agent in AGENTS.items():
-        if not agent.default_steps:
+        if agent.default_online_steps:
             continue
         known = [*vars(agent.defaults), *["dynamics.hidden"] * bool(agent.imagination)]
         config = {key: value for key, value in SETTINGS.items() if key in known} | FEWER.get(name, {})

@@ -5,25 +5,33 @@ import pytest
 
 import offbench
 from offbench.agents.registry import AGENTS
-from tests.samples import independent_rows, pendulum, tiny
+from tests.samples import brief, independent_rows, tiny
 
-pytestmark = pytest.mark.parametrize("name", AGENTS)
+every_agent = pytest.mark.parametrize("name", AGENTS)
 
 
+@every_agent
 def test_the_public_checks_pass(name):
     passed = offbench.check_agent(name, {"hidden": (8, 8) if name == "dt" else (8, 6)})
-    assert {"keeps seeds apart", "has a static update", "saves and loads its policy"} <= set(passed)
+    assert "saves and loads its policy" in passed
+    assert name == "reinforce" or {"keeps seeds apart", "has a static update"} <= set(passed)
 
 
+@every_agent
 def test_seed_zero_ends_with_the_same_bytes_whoever_shares_its_stack(name):
-    options = {"steps": 16, "eval_every": 8, "eval_episodes": 1, "holdout": 0.2, "config": tiny(name)}
-    first, neighbour, _ = offbench.train(name, pendulum(), seeds=[0, 1, 2], out="a", **options)
-    second, *_ = offbench.train(name, pendulum(), seeds=[0, 3, 4], out="b", **options)
+    options = brief(name, 16) | {
+        "eval_every": 8,
+        "eval_episodes": 20 if name == "her" else 1,
+        "holdout": 0.2 * bool(AGENTS[name].default_steps),
+    }
+    first, neighbour, _ = offbench.train(name, seeds=[0, 1, 2], out="a", **options)
+    second, *_ = offbench.train(name, seeds=[0, 3, 4], out="b", **options)
     for file in ("policy.safetensors", "evaluations.csv", "metrics.csv", "checkpoint-16.safetensors"):
         assert (first.path / file).read_bytes() == (second.path / file).read_bytes()
         assert (first.path / file).read_bytes() != (neighbour.path / file).read_bytes()
 
 
+@pytest.mark.parametrize("name", [name for name, agent in AGENTS.items() if agent.default_steps])
 def test_odd_bounds_actions_on_them_and_fewer_rows_than_a_batch(name):
     obs = np.linspace(-1, 1, 12).reshape(-1, 1)
     data = independent_rows(obs, np.where(obs > 0, 30.0, 10.0), np.zeros(12), obs)

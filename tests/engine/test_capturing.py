@@ -52,7 +52,7 @@ def test_a_bad_graph_falls_back_to_eager_and_leaves_no_trace(monkeypatch, caplog
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", [name for name, agent in AGENTS.items() if agent.default_steps])
 def test_a_cuda_graph_trains_as_the_cpu_does(name, compiled, monkeypatch):
     monkeypatch.setattr("offbench.engine.choice.GPU_COMPILES_FROM_STEPS", 0 if compiled else 10**9)
     obs, action = torch.rand(2, 500, 3, generator=torch.Generator().manual_seed(0)).numpy()

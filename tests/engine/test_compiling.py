@@ -14,7 +14,7 @@ from offbench.engine.processor import onednn_is_exact
 from offbench.nets.noise import Stream
 from offbench.nets.tensor_files import load_tensors
 from offbench.nets.values import Critics
-from tests.samples import pendulum, tiny
+from tests.samples import brief, pendulum
 
 CPU = torch.device("cpu")
 
@@ -26,29 +26,27 @@ def traced(monkeypatch):
 
 
 def assert_compiled_matches_eager(name, **changes):
-    options = {
-        "steps": 8,
-        "seeds": [0, 1, 2],
-        "eval_episodes": 0,
-        "config": tiny(name, **changes),
-        "device": "cpu",
-    }
+    options = brief(name, 8, **changes) | {"seeds": [0, 1, 2], "eval_episodes": 0, "device": "cpu"}
     eager, compiled = (
-        offbench.train(name, pendulum(), engine=mode, out=mode, **options)[1]
-        for mode in ("eager", "compiled")
+        offbench.train(name, engine=mode, out=mode, **options)[1] for mode in ("eager", "compiled")
     )
     assert (compiled.status, compiled.record.engine["mode"]) == ("done", "compiled")
     for ours, theirs in zip(compiled.read_metrics(), eager.read_metrics(), strict=True):
         assert ours == pytest.approx(theirs, rel=1e-4)
     # Adam's moments are running means of the gradients, so this compares those too.
-    states = [load_tensors(run.path / "checkpoint-8.safetensors", int)[0] for run in (compiled, eager)]
+    states = [load_tensors(run.path / "checkpoint-8.safetensors", dict)[0] for run in (compiled, eager)]
     torch.testing.assert_close(*states, rtol=1e-3, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", [name for name in AGENTS if name not in ("her", "reinforce")])
 @pytest.mark.usefixtures("traced")
 def test_every_agent_traces_whole_and_matches_eager(name):
     assert_compiled_matches_eager(name)
+
+
+@pytest.mark.usefixtures("traced")
+def test_priorities_and_n_steps_trace_whole():
+    assert_compiled_matches_eager("ddpg", prioritized=True, n_step=2, priority_beta="0.4..1")
 
 
 def test_inductor_matches_eager(monkeypatch):

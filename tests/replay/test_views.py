@@ -26,7 +26,7 @@ def seen(agent, data, *fields, **config):
     """What batches hold for each (episode, step) that they start from."""
     config |= {"normalize": False, "batch_size": 200, "hidden": (4,)}
     job = make_job(find_agent(agent), data, steps=1, config=config, action_bounds=(-1, 1))
-    batch = Learner(job, (0,), Engine(CPU), None).phases[0].sample(Stream([0], "test").at(0))
+    batch = Learner(job, (0,), Engine(CPU), None).phases[0].sample(Stream([0], "test").at(0))[0]
     starts = batch.obs[0].view(200, -1)[:, :2].long().tolist()
     columns = [getattr(batch, field)[0].double().round(decimals=5).tolist() for field in fields]
     return {tuple(start): values for start, *values in zip(starts, *columns, strict=True)}
@@ -110,6 +110,11 @@ def test_return_to_go_equals_a_plain_loop():
         sum(0.9**k * r for k, r in enumerate(each[t:])) for each in episodes for t in range(len(each))
     ]
     assert dataset(episodes).outcomes.return_to_go(0.9) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_failed_sparse_episode_goes_on_failing():
+    outcomes = dataset([[0, 0], [0, 1], [0]], terminal=[2]).outcomes
+    assert outcomes.return_to_go(0.5, 10, -5).tolist() == [-10, -10, -2.5, 5, -5]
 
 
 def test_single_transitions_are_refused_where_episodes_are_needed():

@@ -37,7 +37,7 @@ def batches(agent, steps=1, **config):
     config["dynamics"] = {"hidden": (1,), "members": 2, "elites": 2}
     job = make_job(find_agent(agent), DATA, steps=steps, config=config)
     learner = Learner(job, (0,), Engine(torch.device("cpu")), drifting_model)
-    return [learner.phases[0].sample(Stream([0], "test").at(0)) for _ in learner.run(0, [1])]
+    return [learner.phases[0].sample(Stream([0], "test").at(0))[0] for _ in learner.run(0, [1])]
 
 
 @pytest.mark.parametrize("agent", ["bc", "td3_bc", "iql", "rebrac", "fql"])

@@ -1,0 +1,29 @@
+"""Kim et al., "Belief Projection-Based Reinforcement Learning for Environments with Delayed Feedback" (2023).
+
+The networks and the schedule are `sac`'s, so that with no delay this is `sac` exactly. The authors' code has
+orthogonal weights, 10,000 random steps, and 50 updates after every 50 steps.
+"""
+
+from torch import Tensor
+
+from offbench.agents.sac import OnlineSAC
+from offbench.nets.actors import SquashedGaussianActor
+from offbench.nets.noise import Noise
+from offbench.nets.values import Critics
+from offbench.online.settings import Interaction
+from offbench.replay.rows import Batch
+
+
+class BPQL(OnlineSAC):
+    """SAC for delays: the actor sees a stale state and the actions since, and the critics the true state."""
+
+    interaction = Interaction(augment=True)
+    needs = ("true_obs",)
+
+    def networks(self, noise: Noise) -> tuple[SquashedGaussianActor, Critics]:
+        setup, hidden = self.setup, self.config.hidden
+        actor = SquashedGaussianActor(noise, *setup.dims, hidden)
+        return actor, Critics(noise, setup.obs_dim - setup.pending_width, setup.action_dim, hidden)
+
+    def states(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return batch.true_obs, batch.true_next_obs

@@ -1,0 +1,109 @@
+"""Andrychowicz et al., "Hindsight Experience Replay" (2017), with the settings of OpenAI's Baselines.
+
+Relabelling is a view of the stored rows (`replay/hindsight.py`). Targets are clipped to the values that the
+rewards seen so far allow, where Baselines assumes rewards in [-1, 0], and a true termination is masked.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from offbench.agents.base import Agent, Metrics, Setup, TDConfig
+from offbench.nets.actors import DeterministicActor
+from offbench.nets.noise import Noise
+from offbench.nets.running import RunningStatistics
+from offbench.nets.values import Critics
+from offbench.online.settings import Interaction
+from offbench.replay.rows import Batch
+from offbench.settings import Count, Flag, NonNegative, Positive, Share, Widths
+from offbench.tasks.goals import find_goals
+
+RAW_LIMIT, STANDARD_LIMIT, LEAST_STD = 200, 5, 0.01
+
+
+@dataclass(frozen=True)
+class HERConfig(TDConfig):
+    hidden: Widths = (256, 256, 256)
+    normalize: Flag = False
+    discount: Share = 0.98
+    tau: Share = 0.05
+    actor_lr: Positive = 1e-3
+    critic_lr: Positive = 1e-3
+    target_period: Count = 40
+    action_cost: NonNegative = 1.0
+    relabel_ratio: NonNegative = 4.0
+    """Relabelled rows for each one left as it was."""
+
+
+class HER(Agent[HERConfig]):
+    """Goal-conditioned DDPG that also learns from the goals it reached by accident."""
+
+    defaults = HERConfig()
+    default_steps, default_online_steps = 0, 1_000_000
+    # A cycle on Fetch: two episodes, then 40 updates.
+    interaction = Interaction(collect=100, updates_per_step=0.4, exploration_std=0.2, random_share=0.3)
+    needs = ("hindsight",)
+    lowest: Tensor
+    highest: Tensor
+
+    def __init__(self, config: HERConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        goals, seeds = find_goals(setup.layout), len(setup.seeds)
+        assert goals is not None
+        self.achieved = goals.achieved
+        width = setup.obs_dim - (goals.achieved.stop - goals.achieved.start)
+        sizes = (setup.initial_noise(), width, setup.action_dim, config.hidden)
+        self.actor = DeterministicActor(*sizes).with_target().with_adam(config.actor_lr)
+        self.critics = Critics(*sizes, members=1).with_target().with_adam(config.critic_lr)
+        self.statistics = RunningStatistics(seeds, width, LEAST_STD)  # Of the goal and of the observation.
+        for name in ("lowest", "highest"):
+            self.register_buffer(name, torch.zeros(seeds, 1))
+        self.period, self.relabel_share = (
+            config.target_period,
+            config.relabel_ratio / (config.relabel_ratio + 1),
+        )
+
+    def update(self, batch: Batch, noise: Noise, tick: int) -> Metrics:
+        config, inputs = self.config, self.inputs(batch.obs)
+        with torch.no_grad():
+            next_inputs = self.inputs(batch.next_obs)
+            next_value = self.critics.target.first(next_inputs, self.actor.target(next_inputs))
+            target = self.clip(batch.reward + batch.discount * next_value, batch.reward)
+
+        action = self.actor(inputs)
+        value = self.critics.first(inputs, action)
+        actor_loss = config.action_cost * action.square().mean(-1) - value
+        self.actor.minimize(actor_loss)
+        error = self.critics.first(inputs, batch.action) - target
+        critic_loss = batch.weight * error.square()
+        self.critics.minimize(critic_loss)
+        if tick == 0:
+            self.actor.update_target(config.tau)
+            self.critics.update_target(config.tau)
+        return {"critic_loss": critic_loss, "td_error": error.abs(), "actor_loss": actor_loss, "q": value}
+
+    def clip(self, target: Tensor, reward: Tensor) -> Tensor:
+        self.lowest.copy_(torch.minimum(self.lowest, reward.amin(1, keepdim=True)))
+        self.highest.copy_(torch.maximum(self.highest, reward.amax(1, keepdim=True)))
+        if self.config.discount == 1:
+            return target
+        return target.clamp(
+            self.lowest / (1 - self.config.discount), self.highest / (1 - self.config.discount)
+        )
+
+    def inputs(self, obs: Tensor) -> Tensor:
+        return self.statistics(self.raw_inputs(obs)).clamp(-STANDARD_LIMIT, STANDARD_LIMIT)
+
+    def raw_inputs(self, obs: Tensor) -> Tensor:
+        others = torch.cat([obs[..., : self.achieved.start], obs[..., self.achieved.stop :]], -1)
+        return others.clamp(-RAW_LIMIT, RAW_LIMIT)
+
+    def hear_rows(self, batch: Batch) -> None:
+        self.statistics.absorb(self.raw_inputs(batch.obs))
+
+    def act(self, obs: Tensor, noise: Noise) -> Tensor:
+        return self.actor(self.inputs(obs))
+
+    def acting_weights(self) -> dict[str, Tensor]:
+        return super().acting_weights() | self.statistics.state_dict(prefix="statistics.")

@@ -1,0 +1,98 @@
+"""Zhao et al., "Adaptive Behavior Cloning Regularization for Stable Offline-to-Online RL" (2022).
+
+The running average of returns starts from the first training episode. The authors' code starts it from an
+evaluation, but here evaluating never changes training. The critics' errors are summed and not averaged, which
+Adam does not notice.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from offbench.agents.base import Facts, Setup
+from offbench.agents.td3 import TD3, TD3Config
+from offbench.errors import InputError
+from offbench.nets.actors import DeterministicActor
+from offbench.nets.axes import MEMBER, mean_per_seed
+from offbench.nets.initialization import truncated_normal
+from offbench.nets.layers import Style
+from offbench.nets.noise import Noise
+from offbench.nets.values import Critics
+from offbench.online.settings import Interaction
+from offbench.replay.rows import Batch
+from offbench.settings import Count, NonNegative, Real
+
+AVERAGE_RATE = 0.05
+
+
+@dataclass(frozen=True)
+class REDQBCConfig(TD3Config):
+    critics: Count = 10
+    bc_weight: NonNegative = 0.4
+    """While pretraining."""
+    max_bc_weight: NonNegative = 0.4
+    """While fine-tuning."""
+    kp: NonNegative = 3e-5
+    kd: NonNegative = 1e-4
+    target_score: Real = 1.05
+    low_return: Real | None = None
+    high_return: Real | None = None
+    """The returns that count as 0 and 1."""
+
+
+class REDQBC(TD3[REDQBCConfig]):
+    """TD3+BC with ten critics, whose cloning weight follows its returns while it fine-tunes."""
+
+    defaults = REDQBCConfig()
+    default_online_steps = 250_000
+    interaction = Interaction(updates_per_step=10.0, exploration_std=0.1, keep="random", capacity=200_000)
+    online_weight: Tensor
+    average: Tensor
+    episodes: Tensor
+
+    def __init__(self, config: REDQBCConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        first = min(config.bc_weight, config.max_bc_weight)
+        for name, value in (("online_weight", first), ("average", 0.0), ("episodes", 0)):
+            self.register_buffer(name, torch.full((len(setup.seeds), 1), value))
+
+    @classmethod
+    def resolve(cls, config: REDQBCConfig, facts: Facts) -> REDQBCConfig:
+        low, high = facts.reference_returns or (facts.worst_return, facts.best_return)
+        low = low if config.low_return is None else config.low_return
+        high = high if config.high_return is None else config.high_return
+        if low >= high:
+            if config.low_return is not None or config.high_return is not None:
+                raise InputError(f"low_return is {low:g}, and must be below high_return, {high:g}. Set both.")
+            high = low + max(1, abs(low))  # Every episode has one return.
+        return replace(config, low_return=low, high_return=high)
+
+    def networks(self, noise: Noise) -> tuple[DeterministicActor, Critics]:
+        sizes = (noise, *self.setup.dims, self.config.hidden)
+        return DeterministicActor(*sizes), Critics(*sizes, self.config.critics, Style(truncated_normal))
+
+    def next_value(self, batch: Batch, next_action: Tensor, noise: Noise) -> Tensor:
+        count = self.config.critics
+        first = noise.integers(count, 1)
+        pair = torch.stack([first, (first + 1 + noise.integers(count - 1, 1)) % count], MEMBER)
+        return self.critics.target(batch.next_obs, next_action).take_along_dim(pair, MEMBER).amin(MEMBER)
+
+    def actor_loss(self, batch: Batch, action: Tensor) -> tuple[Tensor, Tensor]:
+        is_online = self.critics.adam.count.unsqueeze(1) > self.setup.steps
+        weight = torch.where(is_online, self.online_weight, self.config.bc_weight)
+        value = self.critics(batch.obs, action).mean(MEMBER)
+        cloning = (action - batch.action).square().mean(-1)
+        return weight * cloning - value / mean_per_seed(value.abs()).detach(), value
+
+    def hear_episode(self, slot: int, episode: Batch) -> dict[str, float]:
+        config = self.config
+        assert config.low_return is not None
+        assert config.high_return is not None
+        score = (float(episode.reward.sum()) - config.low_return) / (config.high_return - config.low_return)
+        average = float(self.average[slot]) if self.episodes[slot] else score
+        change = config.kp * (average - config.target_score) + config.kd * max(0, average - score)
+        self.online_weight[slot].add_(len(episode.reward) * change).clamp_(0, config.max_bc_weight)
+        self.average[slot] = average + AVERAGE_RATE * (score - average)
+        self.episodes[slot] += 1
+        return {"bc_weight": float(self.online_weight[slot])}

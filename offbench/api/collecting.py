@@ -1,0 +1,78 @@
+"""New datasets: a policy's episodes, or the rows that an online run gathered."""
+
+import logging
+from typing import Literal
+
+import torch
+
+from offbench.agents.registry import AgentLike
+from offbench.api.policies import check_fits, policy_file, stored_policy
+from offbench.catalog.lookup import find_task
+from offbench.data.dataset import Dataset
+from offbench.engine.devices import total_memory
+from offbench.errors import InputError
+from offbench.files import PathLike, as_path, file_sha256
+from offbench.nets.tensor_files import load_tensors
+from offbench.replay.export import as_dataset
+from offbench.replay.rows import packed_width
+from offbench.runs.folder import open_single_run
+from offbench.seeding import check_seed
+from offbench.settings import Count, NonNegative, checked
+from offbench.tasks.environments import check_playable
+from offbench.training.checkpoints import checkpoint_path, checkpoint_steps
+from offbench.training.online_plan import COLLECTOR
+from offbench.training.recording import record
+
+log = logging.getLogger(__name__)
+
+
+def collect(
+    env: str,
+    policy: PathLike | Literal["random"],
+    size: int,
+    *,
+    noise: float = 0.0,
+    seed: int = 0,
+    agent: AgentLike | None = None,
+    progress: bool = True,
+) -> Dataset:
+    """Record exactly `size` rows. The last episode is cut to fit, and marked truncated.
+
+    `policy` is a run, a policy's file, a checkpoint or "random". `noise` is the deviation of what is added to
+    each action on the ±1 scale, or for discrete actions the share of random ones.
+    """
+    size, noise, seed = checked("size", size, Count), checked("noise", noise, NonNegative), check_seed(seed)
+    task = find_task(env)
+    check_playable(task)
+    if task.action_bounds is None:
+        raise InputError(f"The actions of {task.env_id} are unbounded. Register it with bounds.")
+    needed = 8 * size * packed_width(task.observation_dim, task.action_dim)
+    if needed > total_memory(torch.device("cpu")):
+        raise InputError(f"{size:,} rows need about {needed / 1e9:,.0f} GB of memory. Ask for fewer.")
+    actor, label = None, "random"
+    if policy != "random":
+        actor, label = stored_policy(policy, agent), f"policy {file_sha256(policy_file(policy))[:10]}"
+        check_fits(actor, task, str(policy))
+    name = f"{env} ({label}{f', noise {noise:g}' * bool(noise)})"
+    return as_dataset(*record(task, actor, size, noise, seed, progress), task, name)
+
+
+def load_replay(run: PathLike, size: int | None = None) -> Dataset:
+    """The online rows in a run's last checkpoint, or the earliest `size` of them."""
+    found, size = open_single_run(as_path(run)), checked("size", size, Count | None)
+    task, steps = found.record.experiment.task, checkpoint_steps(found.path)
+    state = load_tensors(checkpoint_path(found.path, max(steps)), dict)[0] if steps else {}
+    prefix = f"rows.{COLLECTOR}.ring."
+    ring = {name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)}
+    if not task or not ring or not (written := int(ring["written"])):
+        raise InputError(f"{found.path} has no checkpoint with online rows. Give a run with --online-steps.")
+    if "true_obs" in ring:
+        raise InputError(f"{found.path} stored its rows with the delay undone. Record its policy instead.")
+    held = min(written, len(ring["table"]))
+    if held < written:
+        log.warning("The run's capacity held only its last %s of %s rows.", f"{held:,}", f"{written:,}")
+    if size and size > held:
+        raise InputError(f"The size {size:,} is more than the run's {held:,} rows. Ask for fewer.")
+    rows = torch.arange(written - held, written)[:size] % held
+    name = f"{task.env_id} (replay of {found.record.experiment.agent})"
+    return as_dataset(ring["table"][rows], ring["place"][rows], task, name)

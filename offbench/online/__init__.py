@@ -1,0 +1,1 @@
+"""Learning from an environment: its settings, exploration, and the episodes under way."""

@@ -1,0 +1,81 @@
+"""Stores made of others: a part of a dataset's rows, and two stores as one."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from offbench.replay.stores import NOWHERE, SharedRows, Store, of_each_seed
+
+
+class KeptRows(Store, nn.Module):
+    """Up to `most` of a dataset's rows for each seed, chosen while training. No window leaves them."""
+
+    index: Tensor
+    lengths: Tensor
+    is_kept: Tensor
+
+    def __init__(self, whole: SharedRows, most: int) -> None:
+        super().__init__()
+        self.whole, self.size = whole, whole.size
+        seeds, device = len(whole.lengths), whole.table.device
+        self.register_buffer("index", torch.zeros(seeds, most, dtype=torch.int64, device=device))
+        self.register_buffer("lengths", torch.zeros_like(whole.lengths))
+        self.register_buffer("is_kept", torch.zeros(seeds, whole.size, dtype=torch.bool, device=device))
+
+    def keep(self, slot: int, rows: np.ndarray) -> None:
+        self.index[slot, : len(rows)], self.lengths[slot] = torch.from_numpy(rows), len(rows)
+        self.is_kept[slot, rows] = True
+
+    def count(self) -> Tensor:
+        return self.lengths
+
+    def nth(self, numbers: Tensor) -> Tensor:
+        return self.index.gather(1, numbers)
+
+    def rows(self, index: Tensor) -> Tensor:
+        return self.whole.rows(index)
+
+    def places(self, index: Tensor) -> Tensor:
+        return torch.where(of_each_seed(self.is_kept, index), self.whole.places(index), NOWHERE)
+
+    def extra(self, name: str, index: Tensor, otherwise: Tensor) -> Tensor:
+        return self.whole.extra(name, index, otherwise)
+
+
+class Pool(Store):
+    """Every row of either store is as likely as any other. The second's indices follow the first's."""
+
+    def __init__(self, first: Store, second: Store) -> None:
+        self.first, self.second, self.size = first, second, first.size + second.size
+
+    def count(self) -> Tensor:
+        return self.first.count() + self.second.count()
+
+    def nth(self, numbers: Tensor) -> Tensor:
+        beyond = numbers - self.first.count()
+        later = self.first.size + self.second.nth(beyond.clamp(min=0))
+        return torch.where(beyond < 0, self.first.nth(numbers * (beyond < 0)), later)
+
+    def rows(self, index: Tensor) -> Tensor:
+        return self._either(index, lambda store, own: store.rows(own))
+
+    def places(self, index: Tensor) -> Tensor:
+        return self._either(index, lambda store, own: store.places(own))
+
+    def extra(self, name: str, index: Tensor, otherwise: Tensor) -> Tensor:
+        return self._either(index, lambda store, own: store.extra(name, own, otherwise))
+
+    def window(self, index: Tensor, length: int) -> tuple[Tensor, Tensor]:
+        indices = self._either(index, lambda store, own: store.window(own, length)[0])
+        valid = self._either(index, lambda store, own: store.window(own, length)[1])
+        return indices + self.first.size * (index >= self.first.size).unsqueeze(-1), valid
+
+    def _either(self, index: Tensor, read: Callable[[Store, Tensor], Tensor]) -> Tensor:
+        in_first = index < self.first.size
+        first, second = (
+            read(self.first, index * in_first),
+            read(self.second, (index - self.first.size).clamp(min=0)),
+        )
+        return torch.where(in_first.view(*index.shape, *[1] * (first.ndim - index.ndim)), first, second)

@@ -1,0 +1,49 @@
+"""Workers that train one seed together, through torch.distributed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, distributed
+
+from offbench.errors import TrainingError
+
+
+@dataclass(frozen=True)
+class Team:
+    """Every worker must make the same calls in the same order. By default a worker is alone."""
+
+    rank: int = 0
+    size: int = 1
+
+    def average(self, gradients: Sequence[Tensor]) -> list[Tensor]:
+        flat = torch.cat([gradient.flatten() for gradient in gradients]).cpu()
+        with _together():
+            distributed.all_reduce(flat)
+        parts = (flat / self.size).split([gradient.numel() for gradient in gradients])
+        return [part.view(like.shape).to(like.device) for part, like in zip(parts, gradients, strict=True)]
+
+    def gather(self, rows: Tensor) -> Tensor:
+        """From each worker's `[seed, row, ...]` to all of their rows."""
+        if self.size == 1:
+            return rows
+        own = rows.cpu().contiguous()
+        parts = [torch.empty_like(own) for _ in range(self.size)]
+        with _together():
+            distributed.all_gather(parts, own)
+        return torch.cat(parts, 1).to(rows.device)
+
+    def least(self, number: int) -> int:
+        return int(self.gather(torch.tensor([[number]])).min())
+
+
+ALONE = Team()
+
+
+@contextmanager
+def _together() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise TrainingError("Another worker has stopped. Run the same command again to resume.") from error
