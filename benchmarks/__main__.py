@@ -21,11 +21,12 @@ PARTS = (*CASES, "agents", "d3rlpy", "rows", "command", "loading")
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--rounds", default=25, show_default=True, help="Turns that each contender gets.")
+@click.option("--engine", type=click.Choice(["compiled", "eager"]), default="compiled", help="For `agents`.")
 @click.option(
     "--cache", type=Path, help="A cache to reuse. [default: an empty one, so that compiling is timed]"
 )
 @click.option("--out", type=Path, default="results/speed", show_default=True)
-def main(parts: tuple[str, ...], rounds: int, cache: Path | None, out: Path) -> None:
+def main(parts: tuple[str, ...], rounds: int, engine: str, cache: Path | None, out: Path) -> None:
     parts = parts or PARTS
     pin_to_one_core()
     out.mkdir(parents=True, exist_ok=True)
@@ -41,7 +42,7 @@ def main(parts: tuple[str, ...], rounds: int, cache: Path | None, out: Path) -> 
         for case in (case for case in CASES if case in parts):
             save(at_each_stack_size(case, rounds), case)
         if "agents" in parts:
-            save(every_agent(rounds), "agents")
+            save(every_agent(rounds, engine), "agents")
         if "d3rlpy" in parts:
             save(beside_d3rlpy(rounds), "d3rlpy")
         if "rows" in parts:

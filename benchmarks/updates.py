@@ -44,15 +44,19 @@ def at_each_stack_size(case: str, rounds: int) -> pd.DataFrame:
     return pd.concat(beside_peers(case, seeds, rounds) for seeds in ((1, 4) if case in AGENT_CASES else (1,)))
 
 
-def every_agent(rounds: int) -> pd.DataFrame:
+def every_agent(rounds: int, mode: str) -> pd.DataFrame:
     """Each agent's update with its default settings, beside td3_bc's."""
     lines = []
-    with Contender("ours", case="td3_bc", seeds=1, rows=ROWS) as reference:
+    with Contender("ours", case="td3_bc", seeds=1, rows=ROWS, mode=mode) as reference:
         for name in (name for name in AGENTS if name not in NO_UPDATE_OF_THEIR_OWN):
-            with Contender("ours", case=name, seeds=1, rows=ROWS) as agent:
+            with Contender("ours", case=name, seeds=1, rows=ROWS, mode=mode) as agent:
                 table = race({"reference": reference, name: agent}, "reference", rounds, 4)
             lines.append(table.loc[[name]])
-    return pd.concat(lines).reset_index().assign(updates_per_second=lambda table: 1000 / table["ms"])
+    return (
+        pd.concat(lines)
+        .reset_index()
+        .assign(engine=mode, updates_per_second=lambda table: 1000 / table["ms"])
+    )
 
 
 def beside_d3rlpy(rounds: int) -> pd.DataFrame:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from offbench.reporting.dataset_plots import plot_dataset
     from offbench.reporting.model_plots import plot_diagnosis
     from offbench.reporting.plots import plot_curves
+    from offbench.sweeps.progress import status
+    from offbench.sweeps.running import sweep
 
 _HOMES = {
     "Batch": "replay.rows",
@@ -48,6 +50,8 @@ _HOMES = {
     "plot_diagnosis": "reporting.model_plots",
     "report": "api.reports",
     "save_dataset": "api.datasets",
+    "status": "sweeps.progress",
+    "sweep": "sweeps.running",
     "train": "api.training",
 }
 __all__ = list(_HOMES)

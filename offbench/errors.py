@@ -12,6 +12,21 @@ class TrainingError(RuntimeError):
     """Training or evaluation could not go on, though its input was accepted."""
 
 
+class WriteError(OSError):
+    """A file could not be written. What it would have replaced is untouched."""
+
+
+class NewerFormatError(InputError):
+    """A file is not damaged, and must not be replaced: a later offbench wrote it."""
+
+
+def check_format(path: object, kind: str, found: object, known: int) -> None:
+    if found != known:
+        raise NewerFormatError(
+            f"{path} has {kind} format {found}, and this offbench reads format {known}. Upgrade offbench."
+        )
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str], remedy: str | None = None) -> InputError:
     """The error for a name that is not in `known`, with the nearest match."""
     names = sorted(known)

@@ -1,5 +1,6 @@
 """Atomic writes, and where caches live."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -10,9 +11,14 @@ from pathlib import Path
 
 import platformdirs
 
-from offbench.errors import InputError
+from offbench.errors import InputError, WriteError
 
 PathLike = str | os.PathLike[str]
+
+REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Make room"),
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), "Make its folder writable"),
+}
 
 
 def as_path(path: PathLike) -> Path:
@@ -25,17 +31,32 @@ def cache_folder() -> Path:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a full disk or a closed folder into a message that names the file and the remedy."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.errno not in REMEDIES:
+            raise
+        raise WriteError(
+            f"Cannot write {path}: {os.strerror(error.errno).lower()}. {REMEDIES[error.errno]}, and run the "
+            "same command again. What was saved before is whole."
+        ) from None
+
+
+@contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path to write, which replaces `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
 
 
 @contextmanager

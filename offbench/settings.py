@@ -5,6 +5,7 @@ import math
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
@@ -52,7 +53,7 @@ def check_keys(changes: Iterable[str], known: Iterable[str], owner: str) -> None
 
 def changed(settings: Settings, changes: Mapping[str, Any], prefix: str = "") -> Settings:
     """A copy of `settings` with those of the dotted `changes` that name its fields."""
-    hints = get_type_hints(type(settings), include_extras=True)
+    hints = _annotations(type(settings))  # type: ignore[arg-type]
     values = {}
     for name, value in vars(settings).items():
         key = prefix + name
@@ -61,6 +62,11 @@ def changed(settings: Settings, changes: Mapping[str, Any], prefix: str = "") ->
         elif key in changes:
             values[name] = checked(key, changes[key], hints[name])
     return dataclasses.replace(settings, **values)  # type: ignore[type-var]
+
+
+@cache
+def _annotations(kind: Any) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
 
 
 def checked(key: str, given: Any, kind: Any) -> Any:
@@ -107,9 +113,9 @@ def as_text(value: Any) -> str:
     return "auto" if value is None else str(value)
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return flatten(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except ValueError as error:

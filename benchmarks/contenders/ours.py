@@ -6,6 +6,7 @@ from benchmarks import workload
 from benchmarks.workload import ACTION, OBS, Run
 from offbench.agents.registry import find_agent
 from offbench.api.jobs import make_job
+from offbench.api.sources import Source
 from offbench.data.assembly import assemble
 from offbench.data.dataset import Dataset
 from offbench.dynamics.ensemble import Ensemble
@@ -52,7 +53,12 @@ def _runner(case: str, seeds: tuple[int, ...], dataset: Dataset, engine: Engine,
     if case == "rollouts":
         case, config = "mopo", {"rollouts": workload.ROLLOUT_ROWS}
     job = make_job(
-        find_agent(case), dataset, steps=workload.STEPS, online_steps=0, eval_episodes=0, config=config
+        find_agent(case),
+        Source(dataset),
+        steps=workload.STEPS,
+        online_steps=0,
+        eval_episodes=0,
+        config=config,
     )
 
     def unfitted(config: DynamicsConfig) -> Ensemble:
@@ -61,7 +67,7 @@ def _runner(case: str, seeds: tuple[int, ...], dataset: Dataset, engine: Engine,
     learner = Learner(job, seeds, engine, unfitted)
     (phase,) = learner.phases
     if source := phase.sources.get("rollouts"):
-        real = phase.sample.parts[0].store.table
+        real = phase.sample.parts[0].store.columns["table"][0]
         if "rollouts" in config:
             source.rollouts.obs.copy_(real[: workload.ROLLOUT_ROWS, :OBS])
             return source.rollouts.run

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from offbench.agents.registry import AgentLike, NamedAgent, find_agent
 from offbench.api.jobs import make_job
+from offbench.api.sources import Source
 from offbench.data.assembly import assemble
 from offbench.data.dataset import Dataset
 from offbench.dynamics.ensemble import Ensemble
@@ -77,15 +78,14 @@ class _Subject:
         if self.agent.kind.default_steps:
             rows = _rows(action_dim)
             return make_job(
-                self.agent, rows, steps=STEPS, online_steps=0, eval_episodes=0, config=self.config
+                self.agent, Source(rows), steps=STEPS, online_steps=0, eval_episodes=0, config=self.config
             )
         env, delay = toy_id(action_dim), int("true_obs" in self.agent.kind.needs)
         return make_job(
             self.agent,
-            None,
-            env=env,
+            Source(None, env),
             online_steps=STEPS,
-            delays=(0, delay),
+            action_delay=delay,
             eval_episodes=0,
             config=self.config,
         )
@@ -118,7 +118,7 @@ def _rows(action_dim: int, obs_dim: int = OBS_DIM) -> Dataset:
 
 
 def _trained(learner: Learner, start: int = 0, stop: int = STEPS) -> Learner:
-    next(step for step, _ in learner.run(start, [stop]) if step == stop)
+    next(step for step in learner.run(start, [stop]) if step == stop)
     return learner
 
 

@@ -1,6 +1,5 @@
 """Which settings a run gets: the agent's defaults, then the dataset's presets, then the user's changes."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,10 +7,8 @@ from typing import Any
 from offbench.agents.registry import NamedAgent
 from offbench.presets.lookup import find_presets
 from offbench.runs.record import Preset
-from offbench.settings import as_text, flatten
+from offbench.settings import flatten
 from offbench.training.recipe import Recipe
-
-log = logging.getLogger(__name__)
 
 PROTOCOL = {"eval_every": 5000, "eval_episodes": 10}
 
@@ -54,7 +51,5 @@ def choose(
             if key in (*after, *PROTOCOL) and key not in (*changes, *protocol)
         }:
             applied.append(Preset(preset.source, kept))
-            listed = ", ".join(f"{key}={as_text(value)}" for key, value in kept.items())
-            log.info("Presets for %s, from %s: %s.", dataset, preset.source, listed)
     schedule = {key: suggested.get(key, default) for key, default in PROTOCOL.items()} | dict(protocol)
     return Chosen(recipe, schedule, tuple(applied), tuple(moved))

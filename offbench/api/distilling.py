@@ -35,27 +35,54 @@ def distill(
     policy, or a function from rows of raw observations to raw actions. Without one, a quick BC is fitted to
     the best tenth of the episodes. `reading` goes to `load_dataset`.
     """
-    chosen, budget, seed = find_method(method), Budget(ratio, size, min_size), check_seed(seed)
-    changes = flatten(config or {})
-    check_keys(changes, flatten(chosen.defaults), method)
-    settings = changed(chosen.defaults, changes)
-    unit = unit or chosen.unit
-    if unit not in get_args(Unit):
-        raise unknown_name("unit", unit, get_args(Unit))
-    if policy is not None and not chosen.needs_teacher:
-        raise InputError(f"The method {method} uses no policy. Leave it out, or choose the method policy.")
+    distillation = Distillation(method, Budget(ratio, size, min_size), unit, policy, config)
+    seed = check_seed(seed)
+    return distillation.apply(load_dataset(dataset, env, **reading), seed)
 
-    data = load_dataset(dataset, env, **reading)
-    budget.rows(len(data))
-    if (unit == "episode" or (chosen.needs_teacher and policy is None)) and not data.has_whole_episodes:
-        raise InputError(
-            f"{method} needs whole episodes here, and {data.origin.label} has single transitions. "
-            "Distill its parent, or make it with --unit episode."
-        )
-    actions = teacher = None
-    if chosen.needs_teacher:
-        from offbench.api.teachers import consult_teacher  # Only a teacher needs torch.
 
-        actions, teacher = consult_teacher(policy, data, seed)
-    request = Request(data, budget, unit, keyed_generator(seed, "distillation"), actions)
-    return make_subset(chosen, request, settings, seed, teacher)
+class Distillation:
+    """A method with its budget and settings, all checked."""
+
+    def __init__(
+        self,
+        method: str,
+        budget: Budget,
+        unit: Unit | None,
+        policy: PathLike | Callable[[np.ndarray], np.ndarray] | None,
+        config: Mapping[str, Any] | None,
+    ) -> None:
+        self.method, self.budget, self.policy = find_method(method), budget, policy
+        changes = flatten(config or {})
+        check_keys(changes, flatten(self.method.defaults), method)
+        self.settings, self.unit = changed(self.method.defaults, changes), unit or self.method.unit
+        if self.unit not in get_args(Unit):
+            raise unknown_name("unit", self.unit, get_args(Unit))
+        if policy is not None and not self.method.needs_teacher:
+            raise InputError(
+                f"The method {method} uses no policy. Leave it out, or choose the method policy."
+            )
+
+    @property
+    def fits_a_teacher(self) -> bool:
+        return self.method.needs_teacher and self.policy is None
+
+    def depends_on_seed(self, data: Dataset) -> bool:
+        return self.method.is_random or self.fits_a_teacher or (self.method.needs_teacher and data.discrete)
+
+    def check(self, data: Dataset) -> None:
+        self.budget.rows(len(data))
+        if (self.unit == "episode" or self.fits_a_teacher) and not data.has_whole_episodes:
+            raise InputError(
+                f"{self.method.name} needs whole episodes here, and {data.origin.label} has single "
+                "transitions. Distill its parent, or make it with --unit episode."
+            )
+
+    def apply(self, data: Dataset, seed: int) -> Dataset:
+        self.check(data)
+        actions = teacher = None
+        if self.method.needs_teacher:
+            from offbench.api.teachers import consult_teacher  # Only a teacher needs torch.
+
+            actions, teacher = consult_teacher(self.policy, data, seed)
+        request = Request(data, self.budget, self.unit, keyed_generator(seed, "distillation"), actions)
+        return make_subset(self.method, request, self.settings, seed, teacher)

@@ -78,10 +78,10 @@ def with_bounds(dataset: Dataset, limits: tuple[float, float] | None) -> Dataset
 
 
 def find_simulator(
-    dataset: Dataset, episodes: int, required: bool
+    dataset: Dataset, is_used: bool, required: bool
 ) -> tuple[dict[str, str] | None, list[str]]:
     """The simulator's versions, or None and the reason why there will be no score."""
-    if not episodes:
+    if not is_used:
         return None, []
     if dataset.task is None:
         return None, [

@@ -20,7 +20,7 @@ from offbench.distillation import best
 from offbench.distillation.methods import METHODS, make_subset
 from offbench.distillation.request import Budget, Request
 from offbench.errors import InputError, TrainingError
-from offbench.files import PathLike, as_path, file_sha256
+from offbench.files import PathLike, file_sha256
 from offbench.training.policy import Policy
 
 log = logging.getLogger(__name__)
@@ -39,13 +39,17 @@ def consult_teacher(policy: PathLike | Teacher | None, dataset: Dataset, seed: i
     if callable(policy):
         actions = _checked_actions(policy, dataset)
         return actions, f"policy {hashlib.sha256(actions.data).hexdigest()[:10]}"
-    path = d4rl.fetch(policy) if isinstance(policy, str) and policy in d4rl.ENTRIES else as_path(policy)
-    if path.is_file() and h5py.is_hdf5(path):
+    path = teacher_file(policy)
+    if h5py.is_hdf5(path):
         with blaming(path), open_hdf5(path) as file:
             actions = _checked_actions(read_behaviour_policy(file), dataset)
         return actions, f"behaviour {file_sha256(path)[:10]}"
     # Files are named by their hash, which is the same on every machine, as their actions may not be.
-    return _actions_of_run(path, dataset), f"policy {file_sha256(policy_file(path))[:10]}"
+    return _actions_of_run(path, dataset), f"policy {file_sha256(path)[:10]}"
+
+
+def teacher_file(policy: PathLike) -> Path:
+    return d4rl.fetch(policy) if isinstance(policy, str) and policy in d4rl.ENTRIES else policy_file(policy)
 
 
 def _actions_of_run(path: Path, dataset: Dataset) -> np.ndarray:

@@ -5,9 +5,11 @@ from typing import Any
 
 from offbench.agents.registry import AgentLike, find_agent
 from offbench.api import preflight
-from offbench.api.jobs import make_job
+from offbench.api.jobs import announce, make_job
+from offbench.api.sources import Source
 from offbench.data.dataset import Dataset
 from offbench.engine.choice import EngineChoice, Mode, Precision
+from offbench.engine.devices import total_memory
 from offbench.errors import InputError
 from offbench.files import PathLike, as_path, check_writable_folder
 from offbench.runs.folder import DEFAULT_OUT, Run
@@ -32,6 +34,7 @@ def train(
     eval_episodes: int | None = None,
     checkpoint_every: int | None = None,
     save_policies: bool = False,
+    tensorboard: bool = False,
     holdout: float = 0.0,
     action_bounds: tuple[float, float] | None = None,
     config: Mapping[str, Any] | None = None,
@@ -62,27 +65,26 @@ def train(
     check_writable_folder(out)
     job = make_job(
         found,
-        dataset,
-        env=env,
-        legacy=legacy,
+        Source(dataset, env, legacy, action_bounds, reading),
         steps=steps,
         online_steps=online_steps,
-        delays=(observation_delay, action_delay),
+        observation_delay=observation_delay,
+        action_delay=action_delay,
         workers=workers,
         save_policies=save_policies,
+        tensorboard=tensorboard,
         eval_every=eval_every,
         eval_episodes=eval_episodes,
         checkpoint_every=checkpoint_every,
         holdout=holdout,
-        action_bounds=action_bounds,
         config=config,
         presets=presets,
         precision=precision,
-        **reading,
     )
+    announce(job)
     for seed in seed_list:
         preflight.check_rows(job, seed)
-    fitting = default_stack_size(job, choice.device, jobs)
+    fitting = default_stack_size(job, choice.device, total_memory(choice.device) // (2 * jobs))
     if workers > 1:
         return train_with_workers(job, seed_list, out, choice, progress)
     return train_in_parallel(job, seed_list, out, stack or fitting, choice, jobs, progress)

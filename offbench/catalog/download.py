@@ -3,16 +3,16 @@
 import logging
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-import filelock
 import h5py
 from rich.progress import DownloadColumn, Progress
 
 from offbench.errors import InputError
 from offbench.files import check_writable_folder, file_sha256
+from offbench.locks import locked
 from offbench.terminal import progress_bar
 
 log = logging.getLogger(__name__)
@@ -40,21 +40,10 @@ class _Bar:
         self._progress.stop_task(self._task)
 
 
-@contextmanager
-def download_lock(target: Path) -> Iterator[None]:
+def download_lock(target: Path) -> AbstractContextManager[None]:
     """One process fetches `target` while the others wait. Check again, inside, whether it is there."""
     check_writable_folder(target.parent)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"))
-    try:
-        lock.acquire(timeout=0)
-    except filelock.Timeout:
-        log.info("Waiting for another process to download %s", target)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+    return locked(target.with_name(f".{target.name}.lock"), f"downloading {target}")
 
 
 def download_once(url: str, path: Path, is_whole: Callable[[Path], bool], sha256: str | None = None) -> None:

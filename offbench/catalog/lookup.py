@@ -37,16 +37,25 @@ def find_dataset(source: PathLike, task: Task | None, options: ReadOptions) -> D
     return dataset.with_task(task) if task else dataset
 
 
-def _read(source: PathLike, options: ReadOptions) -> Dataset:
+def needs_download(source: PathLike) -> bool:
+    """An unknown name or a missing file is refused."""
     path, name = as_path(source), str(source)
-    if path.exists():
-        return read_dataset(path, options)
-    if isinstance(source, str) and (minari.is_local(name) or minari.could_be_hosted(name)):
-        return read_dataset(minari.fetch(name), options, name)
+    if isinstance(source, str) and name in FAMILIES:
+        return not name.startswith("local/") and not FAMILIES[name].is_local(name)
+    if path.exists() or (isinstance(source, str) and minari.is_local(name)):
+        return False
+    if isinstance(source, str) and minari.could_be_hosted(name):
+        return True
     if path.suffix or not isinstance(source, str):
         raise InputError(f"There is no file {path}. Check the path.")
     remedy = "Give a file, or a name from `offbench list datasets`."
     raise unknown_name("dataset", name, [*FAMILIES, *minari.local_ids()], remedy)
+
+
+def _read(source: PathLike, options: ReadOptions) -> Dataset:
+    if needs_download(source) or not as_path(source).exists():
+        return read_dataset(minari.fetch(str(source)), options, str(source))
+    return read_dataset(as_path(source), options)
 
 
 def list_datasets() -> list[dict[str, Any]]:

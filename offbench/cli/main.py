@@ -1,6 +1,7 @@
 """The `offbench` command: its subcommands, its notes on standard error, and its exit statuses."""
 
 import logging
+import signal
 from typing import Any
 
 import click
@@ -13,6 +14,8 @@ from offbench.cli.evaluate import evaluate
 from offbench.cli.info import info
 from offbench.cli.listing import listing
 from offbench.cli.report import report
+from offbench.cli.status import status
+from offbench.cli.sweep import sweep
 from offbench.cli.train import train
 from offbench.errors import InputError, TrainingError
 from offbench.terminal import console
@@ -20,6 +23,14 @@ from offbench.terminal import console
 
 class _BadInput(click.ClickException):
     exit_code = 2
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
+
+
+def _terminate(number: int, frame: object) -> None:
+    raise _Terminated
 
 
 class _Notes(logging.Handler):
@@ -34,8 +45,14 @@ class _Commands(click.Group):
         level = log.level
         log.addHandler(notes)
         log.setLevel(logging.INFO)
+        handler = signal.signal(signal.SIGTERM, _terminate)
         try:
             return super().invoke(ctx)
+        except KeyboardInterrupt as stop:
+            console.print("Stopped. Run the same command again to go on.")
+            raise SystemExit(
+                128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
+            ) from None
         except InputError as error:
             raise _BadInput(str(error)) from None
         except BrokenPipeError:
@@ -43,13 +60,14 @@ class _Commands(click.Group):
         except (TrainingError, OSError) as error:
             raise click.ClickException(str(error)) from None
         finally:
+            signal.signal(signal.SIGTERM, handler)
             log.removeHandler(notes)
             log.setLevel(level)
 
 
 @click.group(
     cls=_Commands,
-    commands=[info, distill, train, report, evaluate, diagnose, collect, convert, listing],
+    commands=[info, distill, train, sweep, status, report, evaluate, diagnose, collect, convert, listing],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="offbench")

@@ -29,6 +29,9 @@ agent_option = click.option(
 device_option = click.option(
     "--device", default="auto", show_default=True, metavar="D", help="cpu, cuda or cuda:N."
 )
+out_option = click.option(
+    "--out", default="results/runs", show_default=True, metavar="DIR", help="Where run folders go."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 set_option = click.option(
     "--set",

@@ -4,7 +4,14 @@ from typing import Any
 import click
 
 import offbench
-from offbench.cli.options import device_option, env_option, legacy_option, reading_options, set_option
+from offbench.cli.options import (
+    device_option,
+    env_option,
+    legacy_option,
+    out_option,
+    reading_options,
+    set_option,
+)
 
 
 def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> list[int]:
@@ -39,6 +46,7 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
     "--checkpoint-every", type=int, metavar="N", help="[default: a twentieth of the run, at least 1000]"
 )
 @click.option("--save-policies", is_flag=True, help="Keep the policy of every evaluation.")
+@click.option("--tensorboard", is_flag=True, help="Also log for TensorBoard, in each run's folder.")
 @click.option(
     "--holdout", type=float, default=0.0, metavar="R", help="The share of episodes kept out of training."
 )
@@ -64,7 +72,7 @@ def _parse_seeds(context: click.Context, option: click.Parameter, text: str) -> 
     "--jobs", type=int, default=1, show_default=True, metavar="N", help="Processes to spread seeds over."
 )
 @click.option("--workers", type=int, default=1, metavar="N", help="Processes that train each seed together.")
-@click.option("--out", default="results/runs", show_default=True, metavar="DIR", help="Where run folders go.")
+@out_option
 def train(
     agent: str,
     dataset: str | None,
@@ -80,10 +88,10 @@ def train(
     The same command again resumes what is unfinished and skips what is done.
     """
     from offbench.reporting.results import read_result
-    from offbench.settings import read_settings
+    from offbench.settings import flatten, read_toml
 
     runs = offbench.train(
-        agent, dataset, config=(read_settings(config) if config else {}) | settings, **reading, **options
+        agent, dataset, config=(flatten(read_toml(config)) if config else {}) | settings, **reading, **options
     )
     for run in runs:
         outcome: list[str] = [run.status]

@@ -120,7 +120,7 @@ class Dataset:
     def episode_lengths(self) -> np.ndarray:
         return episode_lengths(self.episode)
 
-    @property
+    @cached_property
     def has_whole_episodes(self) -> bool:
         """Whether every episode is here from its first step, with no gap, to a step that ends it."""
         last = np.cumsum(self.episode_lengths) - 1
@@ -135,17 +135,22 @@ class Dataset:
         return timed_out & (lengths < (np.median(lengths[timed_out]) if timed_out.any() else 0) / 2)
 
     @property
+    def mean_return(self) -> float | None:
+        """Of its episodes, where that can be set beside an agent's."""
+        comparable = len(self) and self.has_rewards and self.comparable_returns and self.has_whole_episodes
+        return float(self.episode_returns.mean()) if comparable else None
+
+    @property
     def mean_score(self) -> float | None:
-        """The score of the data's own mean return, where that means something."""
-        comparable = self.has_rewards and self.comparable_returns and self.has_whole_episodes
-        return self.task.score(float(self.episode_returns.mean())) if self.task and comparable else None
+        mean_return = self.mean_return
+        return self.task.score(mean_return) if self.task and mean_return is not None else None
 
     @property
     def has_target(self) -> np.ndarray:
         """The rows that a value function can learn from: they end the task or have a next observation."""
         return self.has_next_observation | self.terminated
 
-    @property
+    @cached_property
     def outcomes(self) -> Outcomes:
         if self.parent_outcomes:
             return self.parent_outcomes

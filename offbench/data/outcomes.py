@@ -1,6 +1,7 @@
 """The rewards of whole episodes. A subset keeps its parent's, since its own rows do not add up to any."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,13 +22,17 @@ class Outcomes:
     def select(self, rows: np.ndarray) -> "Outcomes":
         return replace(self, rows=self.rows[rows])
 
-    @property
+    @cached_property
     def returns(self) -> np.ndarray:
         return episode_sums(self.rewards, episode_ids(self.ends))
 
-    @property
+    @cached_property
     def longest_episode(self) -> int:
         return int(episode_lengths(episode_ids(self.ends)).max())
+
+    @cached_property
+    def lowest_reward(self) -> float:
+        return float(self.rewards.min())
 
     def return_to_go(self, discount: float, scale: float = 1.0, shift: float = 0.0) -> np.ndarray:
         """Each row's discounted sum of `scale * reward + shift`, up to a terminal or its episode's end.

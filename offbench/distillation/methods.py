@@ -22,6 +22,7 @@ class Method:
     defaults: Any
     unit: Unit
     needs_teacher: bool = False
+    is_random: bool = False
 
     @property
     def description(self) -> str:
@@ -31,7 +32,7 @@ class Method:
 METHODS = {
     method.name: method
     for method in (
-        Method("random", random.select, random.Settings(), "transition"),
+        Method("random", random.select, random.Settings(), "transition", is_random=True),
         Method("best", best.select, best.Settings(), "episode"),
         Method("policy", policy.select, policy.Settings(), "transition", needs_teacher=True),
     )

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from offbench.data.dataset import Dataset
+from offbench.dynamics.checkpoint import FitCheckpoint
 from offbench.dynamics.ensemble import Ensemble
 from offbench.dynamics.settings import DynamicsConfig
 from offbench.engine.engine import Engine
@@ -16,6 +17,7 @@ from offbench.engine.stepping import Outputs
 from offbench.errors import InputError, TrainingError
 from offbench.seeding import keyed_generator
 
+PAUSE_EVERY = 100
 MAX_HOLDOUT = 1000
 MIN_ROWS = 5
 """A fifth of the rows is held out, and that must be at least one."""
@@ -100,6 +102,7 @@ def fit_ensemble(
     seed: int,
     engine: Engine,
     advance: Callable[[int], None] = lambda updates: None,
+    checkpoint: FitCheckpoint | None = None,
     earlier: Mapping[str, Tensor] | None = None,
 ) -> tuple[Ensemble, Fit]:
     """`earlier` is one seed's state from an earlier fit, whose weights this one starts from."""
@@ -111,15 +114,22 @@ def fit_ensemble(
     best = _BestMembers(model, config.members)
     limit = min(config.max_epochs * batches, config.max_updates or math.inf)
     patience = config.patience * max(batches, MIN_PATIENCE_UPDATES)
-    updates = last_improved = 0
-    while updates - last_improved < patience and updates < limit:
-        stop = int(min(updates + batches, limit))
+    state = model.state_dict() | best.state()
+    updates = checkpoint.restore(state) if checkpoint else 0
+    advance(updates)
+    for _ in range(updates // batches):
+        fitter.shuffle()
+    pauses = (batches, PAUSE_EVERY, checkpoint.every if checkpoint else batches)
+    while updates < limit and (updates % batches or best.waited(updates) < patience):
+        stop = int(min(limit, *((updates // period + 1) * period for period in pauses)))
         fitter.run(updates, stop)
         advance(stop - updates)
         updates = stop
-        if best.consider(fitter.holdout_errors()):
-            last_improved = updates
-        fitter.shuffle()
+        if updates % batches == 0 or updates == limit:
+            best.consider(fitter.holdout_errors(), updates)
+            fitter.shuffle()
+        if checkpoint:
+            checkpoint.offer(state, updates)
 
     del fitter.run  # It refers back to the fitter, whose copy of the data would then outlive this call.
     best.restore()
@@ -131,7 +141,7 @@ def fit_ensemble(
         holdout_rows=fitter.held,
         epochs=math.ceil(updates / batches),
         updates=updates,
-        capped=updates - last_improved < patience,
+        capped=best.waited(updates) < patience,
     )
     return model.requires_grad_(False), fit
 
@@ -163,13 +173,22 @@ class _BestMembers:
         self.weights = [weight.detach()[0] for weight in model.mlp.parameters()]
         self.snapshots = [weight.clone() for weight in self.weights]
         self.errors = self.weights[0].new_full((members,), math.inf)
+        self.last_improved = torch.tensor(0)
 
-    def consider(self, errors: Tensor) -> bool:
+    def state(self) -> dict[str, Tensor]:
+        snapshots = {f"best.{number}": snapshot for number, snapshot in enumerate(self.snapshots)}
+        return snapshots | {"best.errors": self.errors, "best.last_improved": self.last_improved}
+
+    def waited(self, updates: int) -> int:
+        return updates - int(self.last_improved)
+
+    def consider(self, errors: Tensor, updates: int) -> None:
         improved = errors < self.errors * (1 - MIN_IMPROVEMENT)
-        self.errors = torch.where(improved, errors, self.errors)
+        self.errors[improved] = errors[improved]
         for snapshot, weight in zip(self.snapshots, self.weights, strict=True):
             snapshot[improved] = weight[improved]
-        return bool(improved.any())
+        if improved.any():
+            self.last_improved.fill_(updates)
 
     def restore(self) -> None:
         if not self.errors.isfinite().all():

@@ -1,11 +1,12 @@
 """Batched rollouts of a policy in a stack of fitted ensembles, on the device."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -81,15 +82,17 @@ class World:
 
 
 @torch.no_grad()
-def largest_discrepancy(model: Ensemble, dataset: Dataset, used: Tensor) -> Tensor:
-    """`[seed, 1]`, over the rows that `used`, `[seed, row]`, marks."""
+def largest_discrepancy(model: Ensemble, datasets: Sequence[Dataset], used: Tensor) -> Tensor:
+    """`[seed, 1]`, over the rows that `used`, `[seed, row]`, marks in one dataset or in each seed's own."""
     device = model.elites.device
-    action = dataset.actions.clip(*dataset.action_bounds.arrays())
+    observations = [each.observations for each in datasets]
+    actions = [each.actions.clip(*each.action_bounds.arrays()) for each in datasets]
     largest = torch.zeros(len(used), 1, device=device)
-    for start in range(0, len(dataset), size := CHUNK_ROWS[device.type]):
+    for start in range(0, used.shape[1], size := CHUNK_ROWS[device.type]):
         part = slice(start, start + size)
         inputs = (
-            torch.tensor(column[None, part], device=device) for column in (dataset.observations, action)
+            torch.tensor(np.stack([each[part] for each in column]), device=device)
+            for column in (observations, actions)
         )
         found = discrepancy(*model.predict(*inputs)) * used[:, part].to(device)
         largest = torch.maximum(largest, found.amax(1, keepdim=True))

@@ -32,12 +32,14 @@ class EngineChoice:
     given_up: set[str] = field(default_factory=set)
 
     @classmethod
-    def from_options(cls, device: str, mode: str, precision: str) -> "EngineChoice":
+    def from_options(
+        cls, device: str, mode: str, precision: str, threads: int | None = None
+    ) -> "EngineChoice":
         choice = cls(
             find_device(device),
             checked("engine", mode, Mode),
             checked("precision", precision, Precision),
-            torch.get_num_threads(),
+            threads or torch.get_num_threads(),
         )
         if mode == "cuda-graph" and choice.device.type != "cuda":
             raise InputError("The engine cuda-graph needs a GPU. Choose auto, eager or compiled.")

@@ -15,10 +15,11 @@ import loky
 import psutil
 from loky.backend import get_context
 
+from offbench import stopping
 from offbench.errors import TrainingError
+from offbench.executors.children import THREAD_VARIABLES
 
-POLL_SECONDS, LAST_WRITE_SECONDS = 0.2, 30
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+POLL_SECONDS, LAST_WRITE_SECONDS = 0.2, 10
 
 
 def run_in_processes(
@@ -26,19 +27,22 @@ def run_in_processes(
 ) -> None:
     """Run every call, `workers` at a time, then raise the first error if there was one."""
     context = get_context("loky")
-    records = context.Queue()
+    records, stop = context.Queue(), context.Event()
     executor = loky.ProcessPoolExecutor(
         workers,
         context=context,
         initializer=_start_worker,
-        initargs=(records, logging.getLogger("offbench").getEffectiveLevel(), os.getpid()),
+        initargs=(records, stop, logging.getLogger("offbench").getEffectiveLevel(), os.getpid()),
         env=dict.fromkeys(THREAD_VARIABLES, str(threads)),
     )
     try:
-        futures = [executor.submit(call) for call in calls]
-        while not all(future.done() for future in futures):
-            _pass_on(records)
-            on_poll()
+        with stopping.deferring():
+            futures = [executor.submit(call) for call in calls]
+            while not all(future.done() for future in futures):
+                if stopping.asked.is_set():
+                    stop.set()
+                _pass_on(records)
+                on_poll()
         _pass_on(records)
         for future in futures:
             future.result()
@@ -64,16 +68,16 @@ def companions(calls: Sequence[Callable[[], Any]], threads: int) -> Iterator[Cal
         for process in processes:
             process.start()
         yield lambda: all(process.is_alive() for process in processes)
-        for process in processes:
-            process.join(LAST_WRITE_SECONDS)
     finally:
-        for process in processes:
+        for process in (process for process in processes if process.is_alive()):
+            process.join(LAST_WRITE_SECONDS)
             if process.is_alive():
-                process.terminate()
+                psutil.Process(process.pid).kill()
                 process.join()
 
 
 def _accompany(call: Callable[[], Any], parent: int) -> None:
+    stopping.ignore_signals()
     threading.Thread(target=_exit_with, args=(psutil.Process(parent),), daemon=True).start()
     try:
         call()
@@ -90,7 +94,15 @@ def _pass_on(records: Any) -> None:
         return
 
 
-def _start_worker(records: Any, level: int, parent: int) -> None:
+def _start_worker(records: Any, stop: Any, level: int, parent: int) -> None:
+    def relay() -> None:
+        while not stop.is_set():
+            time.sleep(POLL_SECONDS)
+        stopping.asked.set()
+
+    # A worker that a signal ended would break the pool, which kills the others before they have saved.
+    stopping.ignore_signals()
+    threading.Thread(target=relay, daemon=True).start()
     log = logging.getLogger("offbench")
     log.addHandler(QueueHandler(records))
     log.setLevel(level)

@@ -1,5 +1,6 @@
 """Tensors on disk, as safetensors with one JSON note. Nothing is pickled."""
 
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from offbench.errors import InputError
+from offbench.errors import InputError, check_format
 from offbench.files import write_bytes
 
 Note = TypeVar("Note")
@@ -25,7 +26,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], note: Any = None) ->
         name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         for name, tensor in tensors.items()
     }
-    header = msgspec.json.encode({"format": FORMAT_VERSION, "note": note}).decode()
+    header = msgspec.json.encode({"format": FORMAT_VERSION, "crc32": _checksum(plain), "note": note}).decode()
     write_bytes(path, safetensors.torch.save(plain, {NOTE_KEY: header}))
 
 
@@ -34,13 +35,19 @@ def load_tensors(path: Path, note_type: type[Note]) -> tuple[dict[str, Tensor], 
         with safetensors.safe_open(path, "pt") as file:
             header = msgspec.json.decode((file.metadata() or {})[NOTE_KEY], type=dict)
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if header["format"] != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format {header['format']}, and this offbench reads format {FORMAT_VERSION}. "
-                "Upgrade offbench."
-            )
+        check_format(path, "tensor", header["format"], FORMAT_VERSION)
+        if header["crc32"] != _checksum(tensors):
+            raise OSError("its checksum does not match")
         return tensors, msgspec.convert(header["note"], note_type)
     except (OSError, KeyError, safetensors.SafetensorError, msgspec.MsgspecError) as error:
         raise InputError(
             f"{path} is damaged or not offbench's ({error}). Restore it, or train again."
         ) from None
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> int:
+    """safetensors notices a file that was cut short, and not one whose numbers were overwritten."""
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum)
+    return checksum

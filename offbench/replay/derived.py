@@ -19,7 +19,7 @@ class KeptRows(Store, nn.Module):
     def __init__(self, whole: SharedRows, most: int) -> None:
         super().__init__()
         self.whole, self.size = whole, whole.size
-        seeds, device = len(whole.lengths), whole.table.device
+        seeds, device = len(whole.lengths), whole.lengths.device
         self.register_buffer("index", torch.zeros(seeds, most, dtype=torch.int64, device=device))
         self.register_buffer("lengths", torch.zeros_like(whole.lengths))
         self.register_buffer("is_kept", torch.zeros(seeds, whole.size, dtype=torch.bool, device=device))

@@ -59,17 +59,11 @@ def of_each_seed(column: Tensor, index: Tensor) -> Tensor:
 
 
 class SharedRows(Store):
-    """A dataset's rows, stored once. Each seed draws from those that its list names."""
+    """A dataset's rows, stored once unless each seed has its own. A seed draws from those that it lists."""
 
-    def __init__(
-        self,
-        table: Tensor,
-        rows: Sequence[np.ndarray],
-        place: np.ndarray | None = None,
-        extras: Mapping[str, np.ndarray] | None = None,
-    ) -> None:
-        device = table.device
-        self.table, self.size = table, len(table)
+    def __init__(self, columns: Mapping[str, Tensor], rows: Sequence[np.ndarray]) -> None:
+        """`columns` has the packed `table`, and any `place` and extras, each `[1 or seed, row, ...]`."""
+        self.columns, self.size, device = columns, columns["table"].shape[1], columns["table"].device
         self.lengths = torch.tensor([[len(own)] for own in rows], device=device)
         if all(np.array_equal(own, rows[0]) for own in rows):
             rows = rows[:1]
@@ -77,9 +71,6 @@ class SharedRows(Store):
         for slot, own in enumerate(rows):
             index[slot, : len(own)] = own
         self.index = torch.from_numpy(index).to(device)
-        if place is not None:
-            self.place = torch.from_numpy(place).to(device)
-        self.extras = {name: torch.tensor(column, device=device) for name, column in (extras or {}).items()}
 
     def count(self) -> Tensor:
         return self.lengths
@@ -88,13 +79,17 @@ class SharedRows(Store):
         return self.index.expand(len(numbers), -1).gather(1, numbers).long()
 
     def rows(self, index: Tensor) -> Tensor:
-        return self.table[index]
+        return self._read("table", index)
 
     def places(self, index: Tensor) -> Tensor:
-        return self.place[index]
+        return self._read("place", index)
 
     def extra(self, name: str, index: Tensor, otherwise: Tensor) -> Tensor:
-        return self.extras[name][index] if name in self.extras else otherwise
+        return self._read(name, index) if name in self.columns else otherwise
+
+    def _read(self, name: str, index: Tensor) -> Tensor:
+        column = self.columns[name]
+        return column[0][index] if len(column) == 1 else of_each_seed(column, index)
 
 
 class Ring(Store, nn.Module):

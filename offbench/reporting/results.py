@@ -1,24 +1,15 @@
 """Reading run folders into what a report needs of each."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
-from typing import NamedTuple
 
 from offbench.errors import InputError
-from offbench.runs.folder import EVALUATIONS, Episode, Run, find_run_folders, open_run
-from offbench.tasks.task import Task, success_rate
+from offbench.runs.evaluations import Evaluation, summarize_by_step
+from offbench.runs.folder import EVALUATIONS, Run, find_run_folders, open_run
 
 log = logging.getLogger(__name__)
-
-
-class Evaluation(NamedTuple):
-    mean_return: float
-    mean_length: float
-    score: float | None
 
 
 @dataclass(frozen=True)
@@ -71,20 +62,11 @@ def read_results(paths: Sequence[Path]) -> list[Result]:
 
 
 def read_result(run: Run) -> Result:
-    experiment = run.record.experiment
-    by_step = defaultdict(list)
-    for episode in run.read_evaluations():
-        by_step[episode.step].append(episode)
-    final = by_step.get(experiment.total_steps, [])
-    if run.status == "done" and run.record.simulator and len(final) != experiment.eval_episodes:
+    experiment, episodes = run.record.experiment, run.read_evaluations()
+    final = sum(episode.step == experiment.total_steps for episode in episodes)
+    if run.status == "done" and run.record.simulator and final != experiment.eval_episodes:
         raise InputError(
-            f"{run.path / EVALUATIONS} has {len(final)} of the last evaluation's {experiment.eval_episodes} "
+            f"{run.path / EVALUATIONS} has {final} of the last evaluation's {experiment.eval_episodes} "
             "episodes. Restore it, or remove its folder and train again."
         )
-    return Result(run, {step: _summarize(episodes, experiment.task) for step, episodes in by_step.items()})
-
-
-def _summarize(episodes: Sequence[Episode], task: Task | None) -> Evaluation:
-    mean_return = fmean(episode.total_reward for episode in episodes)
-    score = task.score(mean_return, success_rate(each.success for each in episodes)) if task else None
-    return Evaluation(mean_return, fmean(episode.length for episode in episodes), score)
+    return Result(run, summarize_by_step(episodes, experiment.task))

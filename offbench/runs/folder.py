@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from offbench.errors import InputError
+from offbench.errors import InputError, check_format
 from offbench.files import write_bytes
 from offbench.runs.record import FORMAT_VERSION, Experiment, RunRecord, Status
 
 DEFAULT_OUT = "results/runs"
 RECORD, EVALUATIONS, METRICS = "run.json", "evaluations.csv", "metrics.csv"
-POLICY, DYNAMICS = "policy.safetensors", "dynamics.safetensors"
+POLICY, DYNAMICS, LOCK = "policy.safetensors", "dynamics.safetensors", ".lock"
 
 
 class Episode(NamedTuple):
@@ -106,18 +106,14 @@ def run_path(out: Path, experiment: Experiment, seed: int) -> Path:
     """`out/dataset/agent-key/seed-N`."""
     origin = experiment.dataset.origin
     parts = [origin.name[-80:], *(f"{selection.method}-{selection.rows}" for selection in origin.selections)]
-    return out / _slug("+".join(parts)) / f"{_slug(experiment.agent)}-{experiment.key[:10]}" / f"seed-{seed}"
+    return out / slug("+".join(parts)) / f"{slug(experiment.agent)}-{experiment.key[:10]}" / f"seed-{seed}"
 
 
 def open_run(path: Path) -> Run:
     file = path / RECORD
     try:
         fields = msgspec.json.decode(file.read_bytes(), type=dict)
-        if (version := fields.get("format", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise InputError(
-                f"{file} has run format {version}, and this offbench reads format {FORMAT_VERSION}. "
-                "Upgrade offbench."
-            )
+        check_format(file, "run", fields.get("format", FORMAT_VERSION), FORMAT_VERSION)
         return Run(path, msgspec.convert(fields, RunRecord))
     except (OSError, msgspec.MsgspecError) as error:
         raise _damaged(file, error) from None
@@ -139,7 +135,7 @@ def open_single_run(path: Path) -> Run:
     return open_run(folders[0])
 
 
-def _slug(name: str) -> str:
+def slug(name: str) -> str:
     return re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("._-")[:200] or "unnamed"
 
 

@@ -21,6 +21,8 @@ class DatasetRecord:
     origin: Origin
     fingerprint: str
     rows: int
+    mean_return: float | None = None
+    """Of its own episodes, where that can be set beside an agent's."""
 
     @property
     def lineage(self) -> tuple[str, tuple[bytes, ...]]:

@@ -6,12 +6,13 @@ the latest one that all of its seeds have.
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
-from offbench.errors import InputError
+from offbench.errors import InputError, NewerFormatError
 from offbench.nets.axes import load_slot, slot_state
 from offbench.nets.tensor_files import load_tensors, save_tensors
 from offbench.training.policy import PolicyNote, StackPolicy, policy_note
@@ -26,9 +27,12 @@ class State:
     policy: StackPolicy
     rows: nn.Module
     """Whatever makes and holds rows, with the seed first in each of its tensors."""
+    metrics: dict[str, Tensor] = field(default_factory=dict)
+    """The latest of each. A delayed actor's loss may be logged before it is next computed."""
 
     def snapshot(self, slot: int) -> dict[str, Tensor]:
         parts = {"agent": self.policy.agent.snapshot(slot), "rows": slot_state(self.rows, slot)}
+        parts["metrics"] = {name: values[slot] for name, values in self.metrics.items()}
         parts["scaling"] = self.policy.scaling.slot(slot)._asdict()  # Only so that a checkpoint can act.
         return {f"{part}.{name}": tensor for part, own in parts.items() for name, tensor in own.items()}
 
@@ -38,6 +42,9 @@ class State:
 
         self.policy.agent.restore(slot, of("agent."))
         load_slot(self.rows, slot, of("rows."))
+        like = self.policy.scaling.obs_mean[:, 0, :1]
+        for name, value in of("metrics.").items():
+            self.metrics.setdefault(name, torch.zeros_like(like))[slot] = value
 
 
 def save_checkpoints(state: State, folders: Mapping[int, Path], step: int) -> None:
@@ -59,6 +66,8 @@ def restore_checkpoints(state: State, folders: Mapping[int, Path], team: Team = 
                 slot: load_tensors(checkpoint_path(folder, step), PolicyNote)[0]
                 for slot, folder in folders.items()
             }
+        except NewerFormatError:
+            raise
         except InputError:
             log.warning("A checkpoint of step %d is damaged, so training goes back further.", step)
             saved = {}

@@ -1,8 +1,9 @@
 """What is to be trained, checked and resolved before any work starts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from offbench.agents.base import Agent, Setup, TDConfig
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
 from offbench.online.settings import Interaction
+from offbench.runs.folder import run_path
 from offbench.runs.record import Experiment
 from offbench.schedule import Schedule
 from offbench.seeding import keyed_generator
@@ -25,8 +27,18 @@ class Job:
     checkpoint_every: int
     simulator: dict[str, str] | None
     """The simulator's versions, or None where none is used."""
+    data_warnings: tuple[str, ...]
     notes: tuple[str, ...]
     save_policies: bool = False
+    tensorboard: bool = False
+    draws: Mapping[int, "Job"] = field(default_factory=dict)
+    """For seeds that each have their own draw of a subset, the job on that. It has as many rows as this."""
+
+    def of(self, seed: int) -> "Job":
+        return self.draws.get(seed, self)
+
+    def run_path(self, out: Path, seed: int) -> Path:
+        return run_path(out, self.of(seed).experiment, seed)
 
     @property
     def updates(self) -> int:
@@ -55,15 +67,12 @@ class Job:
 
     def held_out(self, seed: int) -> np.ndarray:
         """Which rows this seed keeps out of training. Agents with the same seed hold out the same."""
-        return held_out_rows(self.dataset, self.experiment.holdout, seed)
+        return held_out_rows(self.of(seed).dataset, self.experiment.holdout, seed)
 
     def seen(self, seed: int) -> Dataset:
         """All that this seed's normalizer and dynamics are fitted on."""
-        return (
-            self.dataset.select(np.flatnonzero(~self.held_out(seed)))
-            if self.experiment.holdout
-            else self.dataset
-        )
+        dataset = self.of(seed).dataset
+        return dataset.select(np.flatnonzero(~self.held_out(seed))) if self.experiment.holdout else dataset
 
     @property
     def usable(self) -> np.ndarray:
@@ -72,7 +81,7 @@ class Job:
         return self.dataset.has_target if bootstraps else np.ones(len(self.dataset), bool)
 
     def sampled_rows(self, seed: int) -> np.ndarray:
-        return np.flatnonzero(self.usable & ~self.held_out(seed))
+        return np.flatnonzero(self.of(seed).usable & ~self.held_out(seed))
 
 
 def held_out_rows(dataset: Dataset, share: float, seed: int) -> np.ndarray:

@@ -9,14 +9,16 @@ from typing import Any
 
 from offbench.runs.folder import Episode, Run
 from offbench.runs.record import Status
+from offbench.training.board import Board
 from offbench.training.evaluation import Outcome
 
 log = logging.getLogger(__name__)
 
 
 class Journal:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, tensorboard: bool = False) -> None:
         self.run, self.record = run, run.record
+        self.board = Board(run) if tensorboard else None
         self.episodes, self.metrics = run.read_evaluations(), run.read_metrics()
         self._began = time.monotonic() - run.record.seconds
 
@@ -25,6 +27,8 @@ class Journal:
         self.episodes = [episode for episode in self.episodes if episode.step <= step]
         self.metrics = [line for line in self.metrics if line["step"] <= step]
         self.record.step = step
+        if self.board:
+            self.board.restart()
 
     def log_metrics(self, step: int, values: Mapping[str, float]) -> None:
         if not self.metrics or self.metrics[-1]["step"] != step:
@@ -59,5 +63,7 @@ class Journal:
     def save(self, status: Status = "running") -> None:
         self.run.write_evaluations(self.episodes)
         self.run.write_metrics(self.metrics)
+        if self.board:
+            self.board.show(self.metrics, self.episodes, is_last=status != "running")
         self.record.status, self.record.seconds = status, round(time.monotonic() - self._began, 3)
         self.run.save_record()

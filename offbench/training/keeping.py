@@ -30,7 +30,7 @@ class Keeper(RowSource):
         job = self.job
         for slot, seed in enumerate(self.policy.agent.setup.seeds):
             candidates = job.sampled_rows(seed)
-            data = job.dataset.select(candidates)
+            data = job.of(seed).dataset.select(candidates)
             teacher = self.policy.along(data)[slot].numpy() if self.method.needs_teacher else None
             request = Request(
                 data, self.budget, self.method.unit, keyed_generator(seed, "kept rows"), teacher

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from torch import nn
 
+from offbench import stopping
 from offbench.engine.engine import Engine
-from offbench.engine.stepping import Outputs
 from offbench.nets.network import Network
 from offbench.training.checkpoints import State
 from offbench.training.job import Job
@@ -14,6 +14,8 @@ from offbench.training.online_plan import online_phase
 from offbench.training.plan import FitDynamics, dataset_rows, fit_scalings, offline_phase, view_for
 from offbench.training.policy import StackPolicy
 from offbench.training.team import ALONE, Team
+
+PAUSE_EVERY = 20
 
 
 class Learner:
@@ -46,8 +48,17 @@ class Learner:
             job.experiment.agent, self.policy, nn.ModuleDict({**self.sources, "priorities": priorities})
         )
 
-    def run(self, step: int, pause_every: Sequence[int]) -> Iterator[tuple[int, Outputs]]:
-        return run_phases(self.agent, self.phases, self.engine, step, pause_every, self.team.rank)
+    def run(self, step: int, pause_every: Sequence[int]) -> Iterator[int]:
+        pauses = (PAUSE_EVERY, *pause_every)
+        for reached, metrics in run_phases(
+            self.agent, self.phases, self.engine, step, pauses, self.team.rank
+        ):
+            self.state.metrics.update(metrics)
+            yield reached
+
+    def must_stop(self, step: int) -> bool:
+        """Whether any worker was asked to. All of them ask at the same steps."""
+        return step % PAUSE_EVERY == 0 and not self.team.least(int(not stopping.asked.is_set()))
 
     def failures(self) -> dict[int, str]:
         """By slot, the reason of the first source that gave up."""

@@ -40,9 +40,8 @@ def run_phases(
     pause_every: Sequence[int],
     worker: int = 0,
 ) -> Iterator[tuple[int, Outputs]]:
-    """Train on from `step`. Yield the step and the latest metrics at each pause and each phase's end."""
+    """Train on from `step`. At each pause and each phase's end, yield the step and any new metrics."""
     end = earlier_updates = 0
-    metrics: Outputs = {}
     for phase in phases:
         begin, end, run = end, end + phase.steps, None
         while step < end:
@@ -53,9 +52,10 @@ def run_phases(
                     source.refresh(step - begin)
                 stops.append(begin + source.start + max(0, _next_multiple(since, source.period)))
             done, due = (earlier_updates + phase.updates_by(each - begin) for each in (step, min(stops)))
+            metrics: Outputs = {}
             if due > done:
                 run = run or prepare_updates(agent, phase, engine, worker)
-                metrics |= run(done, due)
+                metrics = run(done, due)
             step = min(stops)
             yield step, metrics
         earlier_updates += phase.updates_by(phase.steps)

@@ -26,6 +26,8 @@ def bytes_per_seed(job: Job) -> int:
             floats += 2 * imagination.capacity * packed_width(*agent.setup.dims)
     if interaction := job.recipe.interaction:
         floats += min(interaction.capacity, job.experiment.online_steps) * packed_width(*agent.setup.dims)
+    if job.draws:
+        floats += len(job.dataset) * packed_width(*agent.setup.dims)
     return FLOAT_BYTES * floats
 
 
@@ -34,8 +36,8 @@ def _training_floats(module: nn.Module, batch_size: int) -> int:
     return 2 * sum(tensor.numel() for tensor in module.state_dict().values()) + 3 * units * batch_size
 
 
-def default_stack_size(job: Job, device: torch.device, jobs: int) -> int:
-    """Sized by the device's whole memory: by what is free, the same command would stack differently."""
+def default_stack_size(job: Job, device: torch.device, budget: int) -> int:
+    """The `budget` of bytes must not follow what is free, or the same command would stack differently."""
     if not job.recipe.agent_class.stacks:
         return 1
     needed, total = bytes_per_seed(job), total_memory(device)
@@ -44,4 +46,4 @@ def default_stack_size(job: Job, device: torch.device, jobs: int) -> int:
             f"One seed with these settings needs about {needed / 1e9:,.0f} GB, and the device has "
             f"{total / 1e9:,.0f}. Lower the widths, batch_size or rollouts."
         )
-    return max(1, min(MAX_STACK, total // (2 * jobs * needed)))
+    return max(1, min(MAX_STACK, budget // needed))

@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 from offbench.engine.choice import EngineChoice
 from offbench.errors import InputError
 from offbench.executors.processes import run_in_processes
-from offbench.runs.folder import Run, open_run, run_path
+from offbench.runs.folder import Run, open_run
 from offbench.terminal import progress_bar
 from offbench.training.job import Job
 from offbench.training.seeds import earlier_runs, group_seeds, train_seeds
@@ -28,9 +28,10 @@ def train_in_parallel(
     jobs: int,
     progress: bool,
 ) -> list[Run]:
-    paths = {seed: run_path(out, job.experiment, seed) for seed in seeds}
+    paths = {seed: job.run_path(out, seed) for seed in seeds}
     earlier = earlier_runs(paths)
-    stack_size = min(stack_size, max(1, math.ceil((len(seeds) - len(earlier)) / jobs)))
+    left = len(seeds) - sum(run.status == "done" for run in earlier.values())
+    stack_size = min(stack_size, max(1, math.ceil(left / jobs)))
     groups = [members for _, members in group_seeds(seeds, earlier, stack_size)]
     workers = min(jobs, len(groups))
     if workers < 2:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from offbench.agents.base import Agent, TDConfig
 from offbench.dynamics.ensemble import Ensemble
@@ -30,15 +31,17 @@ FitDynamics = Callable[[DynamicsConfig], Ensemble]
 
 
 def fit_scalings(job: Job, seeds: tuple[int, ...]) -> Scaling:
-    dataset = job.dataset
-    actions = (job.experiment.action_bounds, dataset.discrete)
-    if not job.recipe.config.normalize:
-        return stack_scalings([action_scaling(dataset.observation_dim, *actions)] * len(seeds))
-    # A simulator's near-constant columns hold numerical noise, which the published offset rightly mutes.
-    fit = partial(fit_scaling, any_units=dataset.task is None)
-    if not job.experiment.holdout:
-        return stack_scalings([fit(dataset.observations, *actions)] * len(seeds))
-    return stack_scalings([fit(job.seen(seed).observations, *actions) for seed in seeds])
+    def fit(seed: int) -> Scaling:
+        dataset = job.of(seed).dataset
+        actions = (job.of(seed).experiment.action_bounds, dataset.discrete)
+        if not job.recipe.config.normalize:
+            return action_scaling(dataset.observation_dim, *actions)
+        # A simulator's near-constant columns hold numerical noise, which the published offset rightly mutes.
+        return fit_scaling(job.seen(seed).observations, *actions, any_units=dataset.task is None)
+
+    if job.draws or job.experiment.holdout:
+        return stack_scalings([fit(seed) for seed in seeds])
+    return stack_scalings([fit(seeds[0])] * len(seeds))
 
 
 def offline_phase(
@@ -58,7 +61,7 @@ def offline_phase(
     model, largest = fit_dynamics(settings.dynamics), None
     if settings.halt:
         used = torch.from_numpy(np.stack([~job.held_out(seed) for seed in seeds]))
-        largest = largest_discrepancy(model, job.dataset, used)
+        largest = largest_discrepancy(model, [each.dataset for each in _distinct(job, seeds)], used)
     policy = exploring(agent, view.scaling)
     world = World(model, policy, view.scaling, termination_rule(job.dataset)[0], settings, largest)
     source = ModelRollouts(world, real, seeds, steps, engine)
@@ -104,13 +107,28 @@ def model_draws(world: World, draws: int, fields: Fields, noise: Noise) -> Field
 
 
 def dataset_rows(job: Job, seeds: tuple[int, ...], view: Transitions, device: torch.device) -> SharedRows:
-    dataset, place = job.dataset, None
+    copies = [_columns(each, view) for each in _distinct(job, seeds)]
+    columns = {
+        name: (torch.stack([each[name] for each in copies]) if copies[1:] else copies[0][name][None]).to(
+            device
+        )
+        for name in copies[0]
+    }
+    return SharedRows(columns, [job.sampled_rows(seed) for seed in seeds])
+
+
+def _distinct(job: Job, seeds: tuple[int, ...]) -> list[Job]:
+    """One for all seeds, or one for each."""
+    return [job.of(seed) for seed in seeds] if job.draws else [job]
+
+
+def _columns(job: Job, view: Transitions) -> dict[str, Tensor]:
+    dataset = job.dataset
     extras: dict[str, np.ndarray] = {}
     if "next_action" in view.needs:
         extras |= {"next_action": dataset.next_actions, "has_next_action": dataset.has_next_action}
     if "return_to_go" in view.needs:
         extras["return_to_go"] = dataset.outcomes.return_to_go(view.discount, *job.recipe.reward_transform)
     if view.steps > 1 or "timestep" in view.needs:
-        place = np.where(job.usable, dataset.episode * EPISODE_STRIDE + dataset.timestep, NOWHERE)
-    rows = [job.sampled_rows(seed) for seed in seeds]
-    return SharedRows(pack_dataset(dataset).to(device), rows, place, extras)
+        extras["place"] = np.where(job.usable, dataset.episode * EPISODE_STRIDE + dataset.timestep, NOWHERE)
+    return {"table": pack_dataset(dataset)} | {name: torch.tensor(column) for name, column in extras.items()}

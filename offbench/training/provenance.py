@@ -21,6 +21,7 @@ CONDITIONS = ("device", "engine", "versions", "simulator", "stack")
 def starting_record(
     job: Job, seed: int, stack: tuple[int, ...], engine: Engine, earlier: RunRecord | None
 ) -> RunRecord:
+    job = job.of(seed)
     record = RunRecord(
         seed=seed,
         experiment=job.experiment,
@@ -32,7 +33,7 @@ def starting_record(
         simulator=job.simulator,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         holdout_episodes=np.unique(job.dataset.episode[job.held_out(seed)]).tolist(),
-        notes=list(job.notes),
+        notes=[*job.data_warnings, *job.notes],
     )
     if earlier is None:
         return record

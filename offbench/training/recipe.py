@@ -135,7 +135,7 @@ class Recipe:
                 )
             recipe = replace(self, reward_factor=NORMALIZED_RETURN_RANGE / (best - worst))
         scale, shift = recipe.reward_transform
-        lowest = scale * float(outcomes.rewards.min()) + shift
+        lowest = scale * outcomes.lowest_reward + shift
         return recipe, replace(
             facts,
             longest_episode=outcomes.longest_episode,

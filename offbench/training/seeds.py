@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-import filelock
-
+from offbench import stopping
 from offbench.engine.choice import EngineChoice
 from offbench.engine.devices import device_name
-from offbench.errors import InputError
-from offbench.runs.folder import RECORD, Run, open_run, run_path
+from offbench.locks import locked
+from offbench.runs.folder import LOCK, RECORD, Run, open_run
 from offbench.terminal import progress_bar
 from offbench.training.checkpoints import checkpoint_steps
 from offbench.training.job import Job
@@ -32,16 +31,21 @@ def train_seeds(
     choice: EngineChoice,
     progress: bool,
     team: Team = ALONE,
+    wait: bool = True,
 ) -> list[Run]:
-    paths = {seed: run_path(out, job.experiment, seed) for seed in seeds}
+    """Without `wait`, a seed that another process is training raises BusyError."""
+    paths = {seed: job.run_path(out, seed) for seed in seeds}
     with ExitStack() as held:
-        for path in paths.values():
-            _lock(path, held)
+        for path in sorted(paths.values()):  # In one order, so that no two processes wait for each other.
+            held.enter_context(locked(path / LOCK, f"training {path}", wait))
+            for leftover in path.glob(".*.partial"):
+                leftover.unlink()
         earlier = earlier_runs(paths)
         if done := [str(seed) for seed, run in earlier.items() if run.status == "done"]:
             log.info("Already done: seed%s %s.", "s" * (len(done) > 1), ", ".join(done))
         with progress_bar(visible=progress) as bar:
             for stack, members in group_seeds(seeds, earlier, stack_size):
+                stopping.check()
                 records = {seed: earlier[seed].record for seed in members if seed in earlier}
                 recorded = [
                     each.engine for each in records.values() if each.device == device_name(choice.device)
@@ -60,29 +64,23 @@ def earlier_runs(paths: Mapping[int, Path]) -> dict[int, Run]:
 
 
 def group_seeds(seeds: Sequence[int], earlier: dict[int, Run], stack_size: int) -> list[Group]:
+    # A kill can land before every seed of a stack has its record.
+    stacks = {seed: run.record.stack for run in earlier.values() for seed in run.record.stack}
+    stacks |= {seed: run.record.stack for seed, run in earlier.items()}
     begun: list[tuple[Group, set[int]]] = []
-    for seed, run in earlier.items():
-        if run.status == "done":
+    for seed in seeds:
+        run = earlier.get(seed)
+        if seed not in stacks or (run and run.status == "done"):
             continue
         # Seeds with no checkpoint in common go on apart, or the one behind would drag the others back.
-        steps = checkpoint_steps(run.path) or {0}
+        steps = (run and checkpoint_steps(run.path)) or {0}
         for (stack, members), shared in begun:
-            if stack == run.record.stack and shared & steps:
+            if stack == stacks[seed] and shared & steps:
                 members.append(seed)
                 shared.intersection_update(steps)
                 break
         else:
-            begun.append(((run.record.stack, [seed]), steps))
-    new = [seed for seed in seeds if seed not in earlier]
+            begun.append(((stacks[seed], [seed]), steps))
+    new = [seed for seed in seeds if seed not in stacks]
     fresh = [new[first : first + stack_size] for first in range(0, len(new), stack_size)]
     return [group for group, _ in begun] + [(tuple(each), each) for each in fresh]
-
-
-def _lock(path: Path, held: ExitStack) -> None:
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        held.enter_context(filelock.FileLock(path / ".lock", timeout=0))
-    except filelock.Timeout:
-        raise InputError(f"Another process is training {path}. Wait for it, or choose other seeds.") from None
-    for leftover in path.glob(".*.partial"):
-        leftover.unlink()

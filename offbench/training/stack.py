@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from statistics import fmean
 
@@ -11,11 +11,17 @@ import torch
 from rich.progress import Progress
 from torch import nn
 
+from offbench import stopping
 from offbench.engine.engine import Engine
-from offbench.engine.stepping import Outputs
-from offbench.errors import InputError, TrainingError
+from offbench.errors import InputError, NewerFormatError, TrainingError, WriteError
 from offbench.runs.folder import POLICY, RECORD, Run
-from offbench.training.checkpoints import State, keep_checkpoints, restore_checkpoints, save_checkpoints
+from offbench.training.checkpoints import (
+    State,
+    checkpoint_steps,
+    keep_checkpoints,
+    restore_checkpoints,
+    save_checkpoints,
+)
 from offbench.training.evaluation import Evaluator
 from offbench.training.job import Job
 from offbench.training.journal import Journal
@@ -27,8 +33,6 @@ from offbench.training.team import Team
 
 log = logging.getLogger(__name__)
 
-PROGRESS_EVERY = 100
-
 
 class Stack:
     """A seed that fails, or has no run here, keeps its slot and is not heard of: the others' bytes stay."""
@@ -39,7 +43,7 @@ class Stack:
         self.team = team
         self.job, self.experiment, self.seeds, self.engine = job, job.experiment, seeds, engine
         self.resumed = {seed for seed, run in runs.items() if (run.path / RECORD).exists()}
-        self.journals = {seeds.index(seed): Journal(run) for seed, run in runs.items()}
+        self.journals = {seeds.index(seed): Journal(run, job.tensorboard) for seed, run in runs.items()}
         self.log_every = min(
             1000, max(1, min(filter(None, (job.experiment.steps, job.experiment.online_steps))) // 10)
         )
@@ -52,21 +56,28 @@ class Stack:
 
     def train(self, progress: Progress) -> None:
         """Leave every run done, failed or interrupted."""
-        try:
-            with self.engine.running(), ExitStack() as cleanup:
-                self._train(progress, cleanup)
-        except Exception as error:
-            expected = isinstance(error, InputError | TrainingError | OSError)
-            if not expected:
-                log.exception("Training stopped on an unexpected error.")
-            for journal in self.live.values():
-                journal.fail(str(error) if expected else repr(error))
-        finally:
-            for journal in self.live.values():
-                journal.save("interrupted")
+        with stopping.deferring():
+            try:
+                with self.engine.running(), ExitStack() as cleanup:
+                    self._train(progress, cleanup)
+            except (WriteError, NewerFormatError):
+                raise
+            except Exception as error:
+                expected = isinstance(error, InputError | TrainingError | OSError)
+                if not expected:
+                    log.exception("Training stopped on an unexpected error.")
+                for journal in self.live.values():
+                    journal.fail(str(error) if expected else repr(error))
+            finally:
+                for journal in self.live.values():
+                    with suppress(WriteError):  # It would hide the first one.
+                        journal.save("interrupted")
 
     def _train(self, progress: Progress, cleanup: ExitStack) -> None:
         job, experiment, engine, total = self.job, self.experiment, self.engine, self.experiment.total_steps
+        for journal in self.live.values():
+            if journal.record.seed in self.resumed:  # Noted now, since a dynamics fit may come first.
+                journal.record.resumed_from.append(max(checkpoint_steps(journal.run.path), default=0))
         self._save_journals()
         learner = Learner(
             job,
@@ -86,8 +97,8 @@ class Stack:
         bar = progress.add_task(f"{experiment.agent}, {self._who()}", total=total, completed=start)
         cleanup.callback(progress.remove_task, bar)
 
-        pauses = (PROGRESS_EVERY, self.log_every, experiment.eval_every, job.checkpoint_every)
-        for step, metrics in learner.run(start, pauses):
+        pauses = (self.log_every, experiment.eval_every, job.checkpoint_every)
+        for step in learner.run(start, pauses):
             progress.update(bar, completed=step)
             failures, ends_a_phase = learner.failures(), step in (experiment.steps, total)
             for slot, journal in self.live.items():
@@ -95,10 +106,11 @@ class Stack:
                 if slot in failures:
                     journal.fail(failures[slot])
             if ends_a_phase or step % self.log_every == 0:
-                self._log_metrics(step, metrics, learner)
+                self._log_metrics(step, learner)
             if evaluates := ends_a_phase or step % experiment.eval_every == 0:
                 self._evaluate(step, learner.policy, evaluator)
-            if saves := step == total or step % job.checkpoint_every == 0:
+            stops = step < total and learner.must_stop(step)
+            if saves := stops or step == total or step % job.checkpoint_every == 0:
                 self._fail_broken_weights(step, learner.agent)
             if evaluates and job.save_policies:
                 self._save_policies(learner.policy, f"policy-{step}.safetensors")
@@ -106,6 +118,9 @@ class Stack:
                 self._save_journals()
             if saves:
                 save_checkpoints(learner.state, self._folders(), step)
+            if stops:
+                log.info("Saved step %s.", f"{step:,}")
+                raise KeyboardInterrupt
             if not self.live:
                 return
         self._save_policies(learner.policy, POLICY)
@@ -118,12 +133,13 @@ class Stack:
         for journal in self.live.values():
             journal.rewind(step)
             if journal.record.seed in self.resumed:
-                journal.record.resumed_from.append(step)
+                journal.record.resumed_from[-1] = step
                 log.info("Seed %d resumes from step %s.", journal.record.seed, f"{step:,}")
         self._save_journals()
         return step
 
-    def _log_metrics(self, step: int, metrics: Outputs, learner: Learner) -> None:
+    def _log_metrics(self, step: int, learner: Learner) -> None:
+        metrics = learner.state.metrics
         by_slot = torch.cat(list(metrics.values()), 1).tolist() if metrics else [[]] * len(self.seeds)
         for slot, journal in self.live.items():
             journal.log_metrics(
@@ -152,7 +168,8 @@ class Stack:
             log.info("; ".join([f"Step {step:,} of {self.experiment.total_steps:,}", *facts]))
 
     def _holdout_error(self, policy: StackPolicy, slot: int) -> float:
-        held = self.job.dataset.select(np.flatnonzero(self.job.held_out(self.seeds[slot])))
+        seed = self.seeds[slot]
+        held = self.job.of(seed).dataset.select(np.flatnonzero(self.job.held_out(seed)))
         scaling = policy.scaling.slot(slot).to(torch.device("cpu"))
         return float(scaling.action_error(policy.along(held)[slot], torch.tensor(held.actions)))
 

@@ -35,7 +35,7 @@ class Team:
         return torch.cat(parts, 1).to(rows.device)
 
     def least(self, number: int) -> int:
-        return int(self.gather(torch.tensor([[number]])).min())
+        return number if self.size == 1 else int(self.gather(torch.tensor([[number]])).min())
 
 
 ALONE = Team()

@@ -14,10 +14,11 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from torch import distributed
 
+from offbench import stopping
 from offbench.engine.choice import EngineChoice
 from offbench.errors import InputError, TrainingError
 from offbench.executors.processes import companions
-from offbench.runs.folder import Run, run_path
+from offbench.runs.folder import Run
 from offbench.training.checkpoints import restore_checkpoints, save_checkpoints
 from offbench.training.job import Job
 from offbench.training.learner import Learner
@@ -84,25 +85,31 @@ def _take_part(job: Job, seed: int, out: Path, choice: EngineChoice, team: Team,
     if team.rank == 0:
         return train_seeds(job, [seed], out, 1, choice, progress, team)
     if has_work:
-        _assist(job, seed, run_path(out, job.experiment, seed) / f"worker-{team.rank}", choice, team)
+        _assist(job, seed, job.run_path(out, seed) / f"worker-{team.rank}", choice, team)
     return []
 
 
 def _assist(job: Job, seed: int, folder: Path, choice: EngineChoice, team: Team) -> None:
     engine = choice.engine_for(job.updates)
-    with engine.running(), closing(Learner(job, (seed,), engine, None, team)) as learner:
+    with (
+        stopping.deferring(),
+        engine.running(),
+        closing(Learner(job, (seed,), engine, None, team)) as learner,
+    ):
         start = restore_checkpoints(learner.state, {0: folder}, team)
-        for step, _ in learner.run(start, [job.checkpoint_every]):
+        total = job.experiment.total_steps
+        for step in learner.run(start, [job.checkpoint_every]):
             if reason := learner.failures().get(0):
                 raise TrainingError(reason)
-            if step == job.experiment.total_steps or step % job.checkpoint_every == 0:
+            stops = step < total and learner.must_stop(step)
+            if stops or step == total or step % job.checkpoint_every == 0:
                 save_checkpoints(learner.state, {0: folder}, step)
+            if stops:
+                return
 
 
 def _is_done(job: Job, seed: int, out: Path) -> bool:
-    return any(
-        run.status == "done" for run in earlier_runs({seed: run_path(out, job.experiment, seed)}).values()
-    )
+    return any(run.status == "done" for run in earlier_runs({seed: job.run_path(out, seed)}).values())
 
 
 @contextmanager

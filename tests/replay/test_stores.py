@@ -12,14 +12,16 @@ def drawn(store):
 
 
 def test_seeds_draw_only_their_own_rows_of_one_table():
-    assert drawn(SharedRows(torch.arange(10.0).view(10, 1), [np.array([1, 3, 9]), np.array([4])])) == [
+    assert drawn(
+        SharedRows({"table": torch.arange(10.0).view(1, 10, 1)}, [np.array([1, 3, 9]), np.array([4])])
+    ) == [
         {1, 3, 9},
         {4},
     ]
 
 
 def test_memory_is_not_multiplied_by_seeds_that_share_their_rows():
-    assert SharedRows(torch.zeros(10, 1), [np.arange(10)] * 16).index.numel() == 10
+    assert SharedRows({"table": torch.zeros(1, 10, 1)}, [np.arange(10)] * 16).index.numel() == 10
 
 
 def test_unwritten_rows_are_never_sampled():

@@ -7,6 +7,7 @@ import torch
 import offbench
 from offbench.agents.registry import find_agent
 from offbench.api.jobs import make_job
+from offbench.api.sources import Source
 from offbench.data.assembly import assemble
 from offbench.data.options import ReadOptions
 from offbench.engine.engine import Engine
@@ -25,7 +26,7 @@ CPU = torch.device("cpu")
 def seen(agent, data, *fields, **config):
     """What batches hold for each (episode, step) that they start from."""
     config |= {"normalize": False, "batch_size": 200, "hidden": (4,)}
-    job = make_job(find_agent(agent), data, steps=1, config=config, action_bounds=(-1, 1))
+    job = make_job(find_agent(agent), Source(data, action_bounds=(-1, 1)), steps=1, config=config)
     batch = Learner(job, (0,), Engine(CPU), None).phases[0].sample(Stream([0], "test").at(0))[0]
     starts = batch.obs[0].view(200, -1)[:, :2].long().tolist()
     columns = [getattr(batch, field)[0].double().round(decimals=5).tolist() for field in fields]

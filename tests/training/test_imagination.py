@@ -7,6 +7,7 @@ import torch
 import offbench
 from offbench.agents.registry import find_agent
 from offbench.api.jobs import make_job
+from offbench.api.sources import Source
 from offbench.dynamics.ensemble import Ensemble
 from offbench.engine.engine import Engine
 from offbench.nets.noise import Stream
@@ -35,7 +36,7 @@ def batches(agent, steps=1, **config):
     """A batch after each step."""
     config = {"hidden": (4,), "normalize": False, "rollout_every": 1, "rollouts": 20} | config
     config["dynamics"] = {"hidden": (1,), "members": 2, "elites": 2}
-    job = make_job(find_agent(agent), DATA, steps=steps, config=config)
+    job = make_job(find_agent(agent), Source(DATA), steps=steps, config=config)
     learner = Learner(job, (0,), Engine(torch.device("cpu")), drifting_model)
     return [learner.phases[0].sample(Stream([0], "test").at(0))[0] for _ in learner.run(0, [1])]
 
@@ -79,7 +80,7 @@ def test_mobile_is_given_each_elites_next_states_on_the_scale_of_its_batch():
 
 @pytest.mark.parametrize(("shift", "floor"), [(0, -200), (3, 0)])
 def test_mobiles_floor_follows_the_rewards(shift, floor):
-    job = make_job(find_agent("mobile"), DATA, config={"reward_shift": shift})
+    job = make_job(find_agent("mobile"), Source(DATA), config={"reward_shift": shift})
     assert job.experiment.config["value_floor"] == pytest.approx(floor)
 
 

@@ -14,7 +14,7 @@ from offbench.data.formats.hdf5 import check_declared_size, find_array, read, re
 from offbench.data.options import ReadOptions
 from offbench.data.outcomes import Outcomes
 from offbench.data.validation import as_flags, as_matrix, as_vector, check_lengths
-from offbench.errors import InputError
+from offbench.errors import InputError, check_format
 from offbench.files import atomic_path
 from offbench.origin import Origin
 from offbench.tasks.layout import Layout
@@ -148,11 +148,7 @@ def _as_edited(dataset: Dataset, timeouts: np.ndarray, name: str, source: str) -
 
 
 def _read_metadata(file: h5py.File) -> _Metadata:
-    if (version := read_scalar(file, VERSION_KEY)) != FORMAT_VERSION:
-        raise InputError(
-            f"{file.filename} has dataset format {version}, and this offbench reads format "
-            f"{FORMAT_VERSION}. Upgrade offbench."
-        )
+    check_format(file.filename, "dataset", read_scalar(file, VERSION_KEY), FORMAT_VERSION)
     stored = {
         field: msgspec.json.decode(read_scalar(file, f"metadata/{field}"))
         for field in _Metadata.__annotations__

@@ -1,0 +1,1 @@
+"""Grids of runs: reading, planning, running and following them."""

@@ -1,0 +1,96 @@
+"""From a grid to its cells, with all that can be checked before any data is read."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from offbench.agents.registry import find_agent
+from offbench.errors import InputError, unknown_name
+from offbench.runs.record import canonical
+from offbench.settings import checked
+from offbench.sweeps.cells import FULL, OPTIONS, Cell
+from offbench.sweeps.file import Grid, listed
+from offbench.training.recipe import Recipe
+
+AXES = ("dataset", "method", "ratio", "size", "agent", "seed")
+
+
+def expand(grids: Sequence[Grid]) -> list[Cell]:
+    """The first grid's exclusions hold for all."""
+    cells, used, matched = [], set[str](), set[bytes]()
+    for grid in grids:
+        rules = {canonical(rule): rule for rule in (*grids[0].exclusions, *grid.exclusions)}
+        for cell in _cells(grid):
+            used.update(cell.config, cell.options)
+            hits = {name: _excluded_seeds(rule, cell) for name, rule in rules.items()}
+            matched.update(name for name in hits if hits[name])
+            if seeds := tuple(seed for seed in cell.seeds if not any(seed in each for each in hits.values())):
+                cells.append(replace(cell, seeds=seeds))
+    for key in (key for grid in grids for key in grid.shared if key not in used):
+        known = {name for grid in grids for agent in grid.agents for name in _settings(agent, True, True, {})}
+        remedy = "It has an effect on none of these agents. `offbench list agents` shows their settings."
+        raise unknown_name("setting", key, known - {key}, remedy)
+    for rule in (rule for grid in grids for rule in grid.exclusions if canonical(rule) not in matched):
+        for key in (key for key in rule if key not in (*AXES, *used)):
+            raise unknown_name("key of [[exclude]]", key, (*AXES, *used))
+        raise InputError(f"The exclusion {rule} matches no run. Correct it, or remove it.")
+    if not cells:
+        raise InputError("Every run is excluded. Remove an [[exclude]] table.")
+    return cells
+
+
+def _cells(grid: Grid) -> Iterator[Cell]:
+    kinds = {(agent, data.name is not None) for agent in grid.agents for data in grid.datasets}
+    variants = {kind: list(_variants(grid, *kind)) for kind in sorted(kinds)}
+    for data, subset, agent in itertools.product(grid.datasets, grid.subsets, grid.agents):
+        if data.name or not subset:
+            for config, options, varied in variants[agent, data.name is not None]:
+                yield Cell(data, subset, agent, config, options, varied, tuple(grid.seeds))
+
+
+def _variants(
+    grid: Grid, agent: str, has_data: bool
+) -> Iterator[tuple[dict[str, Any], dict[str, Any], tuple[str, ...]]]:
+    kind, own = find_agent(agent).kind, grid.own[agent]
+    values, everything = grid.shared | own, Recipe.default(kind, True)
+    for combination in itertools.product(*values.values()):
+        given = dict(zip(values, combination, strict=True))
+        options = grid.options | {
+            key: checked(key, given[key], OPTIONS[key]) for key in given if key in OPTIONS
+        }
+        online = bool(options.get("online_steps", kind.default_online_steps))
+        has = _settings(agent, online, has_data, given) if grid.shared else ()
+        config = {key: given[key] for key in given if key not in OPTIONS and (key in own or key in has)}
+        everything.changed(config, agent)
+        yield (
+            config,
+            options,
+            tuple(key for key in values if len(values[key]) > 1 and key in (*config, *options)),
+        )
+
+
+def _settings(agent: str, online: bool, has_data: bool, given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Those that have an effect on this agent. A real ratio below 1 brings in those of rollouts."""
+    recipe = Recipe.default(find_agent(agent).kind, online, has_data)
+    if recipe.rollouts and "real_ratio" in given:
+        recipe = recipe.changed({"real_ratio": given["real_ratio"]}, agent)
+    return recipe.settings()
+
+
+def _excluded_seeds(rule: Mapping[str, Any], cell: Cell) -> set[int]:
+    subset = cell.subset
+    facts = cell.config | cell.options | {"dataset": cell.data.label, "agent": cell.agent, "method": FULL}
+    if subset:
+        facts |= {"method": subset.method, "ratio": subset.ratio, "size": subset.size}
+    if not all(key in facts and _matches(facts[key], rule[key]) for key in rule if key != "seed"):
+        return set()
+    return {seed for seed in cell.seeds if _matches(seed, rule.get("seed", seed))}
+
+
+def _matches(value: Any, wanted: Any) -> bool:
+    return value == wanted or any(
+        value == each or (isinstance(value, str) and isinstance(each, str) and fnmatchcase(value, each))
+        for each in listed(wanted)
+    )

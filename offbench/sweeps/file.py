@@ -1,0 +1,163 @@
+"""A sweep file, read into grids. Nothing is expanded here."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from offbench.api.preflight import checked_seeds
+from offbench.distillation.request import Unit
+from offbench.errors import InputError, unknown_name
+from offbench.files import as_path
+from offbench.settings import Count, Flag, Positive, Whole, checked, flatten, read_toml
+from offbench.sweeps.cells import OPTIONS, Data, Subset
+
+MAX_RUNS = 100_000
+
+Text = Annotated[str, Meta(min_length=1, description="a name in quotes")]
+Table = Annotated[dict[str, Any], Meta(description="a table of `key = value`")]
+Pair = Annotated[tuple[float, float], Meta(description="two numbers, such as [-1, 1]")]
+
+READING = {"columns": Table, "time_limit": Count, "discrete": Flag, "d4rl_compat": Flag}
+DATA = {"env": Text, "legacy": Flag, "action_bounds": Pair, **READING}
+SUBSET = {"min_size": Whole, "unit": Unit, "policy": Text}
+GRID = ("datasets", "agents", "seeds", "full", "subsets", "set", "vary", "exclude", *DATA, *OPTIONS)
+
+
+@dataclass(frozen=True)
+class Grid:
+    datasets: list[Data]
+    subsets: list[Subset | None]
+    agents: list[str]
+    seeds: list[int]
+    options: dict[str, Any]
+    shared: dict[str, list[Any]]
+    """The values of each setting, for every agent that has it."""
+    own: dict[str, dict[str, list[Any]]]
+    """The same by agent."""
+    exclusions: list[dict[str, Any]]
+
+    @property
+    def runs(self) -> int:
+        """At most: exclusions are not counted."""
+        settings = sum(math.prod(map(len, (self.shared | self.own[agent]).values())) for agent in self.agents)
+        return len(self.datasets) * len(self.subsets) * len(self.seeds) * settings
+
+
+def read_grids(path: Path) -> list[Grid]:
+    """The file's own grid, and one for each `[[also]]`, which replaces some of its keys."""
+    top = read_toml(path)
+    _check_keys(top, (*GRID, "also"))
+    others = _tables("also", top.pop("also", []))
+    everyone = {
+        checked("agents", name, Text) for each in (top, *others) for name in listed(each.get("agents", []))
+    }
+    grids, runs = [], 0
+    for changes in ({}, *others):
+        _check_keys(changes, GRID)
+        grids.append(_grid(top | {"exclude": []} | (changes or top), path.parent, everyone))
+        _check_size(runs := runs + grids[-1].runs)
+    return grids
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _grid(table: Mapping[str, Any], folder: Path, everyone: set[str]) -> Grid:
+    agents = list(dict.fromkeys(listed(table.get("agents", []))))
+    if not agents:
+        raise InputError('There are no agents. List some, such as agents = ["td3_bc", "iql"].')
+    entries = listed(table.get("datasets", [{}] if "env" in table else []))
+    if not entries:
+        raise InputError('There are no datasets. List some, such as datasets = ["hopper-medium-v2"].')
+    common = {key: table[key] for key in DATA if key in table}
+    subsets: list[Subset | None] = [None] if checked("full", table.get("full", True), Flag) else []
+    for each in _tables("subsets", table.get("subsets", [])):
+        subsets += _subsets(each, folder)
+        _check_size(len(subsets))
+    if not subsets:
+        raise InputError("full = false leaves nothing to train on. Add a [[subsets]] table.")
+    fixed, varied = (checked(key, table.get(key, {}), Table) for key in ("set", "vary"))
+    shared = _values(*({key: each[key] for key in each if key not in everyone} for each in (fixed, varied)))
+    own = {
+        name: _values(*(checked(name, each.get(name, {}), Table) for each in (fixed, varied)))
+        for name in agents
+    }
+    return Grid(
+        [_data(entry, common, folder) for entry in entries],
+        subsets,
+        agents,
+        checked_seeds(table.get("seeds", [0])),
+        {key: checked(key, table[key], kind) for key, kind in OPTIONS.items() if key in table},
+        shared,
+        own,
+        [flatten(each) for each in _tables("exclude", table.get("exclude", []))],
+    )
+
+
+def _values(fixed: Mapping[str, Any], varied: Mapping[str, Any]) -> dict[str, list[Any]]:
+    fixed, varied = flatten(fixed), flatten(varied)
+    for key, values in varied.items():
+        if key in fixed:
+            raise InputError(f"{key} is under both [set] and [vary]. Keep one.")
+        if not isinstance(values, list) or not values:
+            raise InputError(f"[vary] takes a list of values for {key}. Give one, or move it to [set].")
+    return {key: [value] for key, value in fixed.items()} | varied
+
+
+def _data(entry: Any, common: Mapping[str, Any], folder: Path) -> Data:
+    given = {**common, **(entry if isinstance(entry, dict) else {"name": entry})}
+    _check_keys(given, ("name", *DATA))
+    values = {key: checked(key, value, DATA.get(key, Text)) for key, value in given.items()}
+    name, reading = values.pop("name", None), {key: values.pop(key) for key in READING if key in values}
+    if not name and "env" not in values:
+        raise InputError("An entry of datasets has neither a name nor an env. Give it one.")
+    return Data(
+        name or f"{values['env']} (online)", name and _located(name, folder), **values, reading=reading
+    )
+
+
+def _subsets(table: Mapping[str, Any], folder: Path) -> list[Subset]:
+    _check_keys(table, ("methods", "ratios", "sizes", "set", *SUBSET))
+    methods = [checked("methods", each, Text) for each in listed(table.get("methods", []))]
+    budgets: list[dict[str, Any]] = [
+        {name: checked(f"{name}s", each, kind)}
+        for name, kind in (("ratio", Positive), ("size", Count))
+        for each in listed(table.get(f"{name}s", []))
+    ]
+    if not methods or not budgets:
+        raise InputError(
+            '[[subsets]] needs methods and budgets, such as methods = ["best"] and ratios = [0.05].'
+        )
+    _check_size(len(methods) * len(budgets))
+    common = {key: checked(key, table[key], kind) for key, kind in SUBSET.items() if key in table}
+    common["config"] = flatten(checked("set", table.get("set", {}), Table))
+    if "policy" in common:
+        common["policy"] = _located(common["policy"], folder)
+    return [Subset(method, **budget, **common) for method in methods for budget in budgets]
+
+
+def _located(name: str, folder: Path) -> str:
+    """A path is taken from the sweep file's folder, or else from the working one."""
+    paths = (base / as_path(name) for base in (folder, Path()))
+    return next((str(path.absolute()) for path in paths if path.exists()), name)
+
+
+def _tables(key: str, value: Any) -> list[dict[str, Any]]:
+    return [checked(key, each, Table) for each in listed(value)]
+
+
+def _check_keys(table: Mapping[str, Any], known: Iterable[str]) -> None:
+    for key in (key for key in table if key not in known):
+        raise unknown_name("key", key, known)
+
+
+def _check_size(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(
+            f"It has {runs:,} runs or more, and the limit is {MAX_RUNS:,}. Shorten a list, or split it."
+        )
