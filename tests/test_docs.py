@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import offbench
 from offbench.catalog import pendulum
 from tests.samples import ROOT
 
@@ -24,3 +25,9 @@ def test_links_lead_somewhere():
     ]
     assert links
     assert [link for link in links if not link.exists()] == []
+
+
+def test_the_sweep_file_in_the_manual_is_valid(tmp_path):
+    (text,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/sweeps.md").read_text(), re.DOTALL)
+    (tmp_path / "sweep.toml").write_text(text)
+    assert len(offbench.sweep("sweep.toml", dry_run=True)) == 2 * (5 * 4 - 2) * 3

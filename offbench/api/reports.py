@@ -1,43 +1,41 @@
-"""Run folders as tables."""
+"""Run folders and other tools' results as tables."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from offbench.files import PathLike, as_path
-from offbench.reporting.cells import Cell, pool
-from offbench.reporting.results import read_results
-from offbench.runs.folder import DEFAULT_OUT
+from offbench.files import PathLike
+from offbench.reporting.report import Report, View, as_frame
 
 
-def report(*paths: PathLike) -> pd.DataFrame:
-    """One row for each dataset and agent below `paths`, with the columns of `report --format json`."""
-    lines = [cell.summary() for cell in read_cells(*paths)]
-    return _numeric(
-        pd.DataFrame(lines), [name for name in lines[0] if name.endswith(("_mean", "_low", "_high"))]
+def report(
+    *paths: PathLike,
+    table: View = "scores",
+    where: Mapping[str, Any] | None = None,
+    by: Sequence[str] = (),
+    last: int = 1,
+    best: bool = False,
+    columns: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """What `report --format csv` gives: by default one row for each dataset and agent.
+
+    `paths` are folders of runs, or CSV files. In `where`, a list means any of its values.
+    """
+    return as_frame(
+        Report(paths, where=where, by=by, last=last, best=best, columns=columns).table(table).lines
     )
 
 
-def learning_curves(*paths: PathLike) -> pd.DataFrame:
+def learning_curves(
+    *paths: PathLike,
+    where: Mapping[str, Any] | None = None,
+    by: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
     """One row for each evaluation of each finished run: dataset, agent, seed, step, return and score.
 
-    A step counts updates up to the run's `offline_steps`, and environment steps after them.
+    A step counts updates up to the run's `offline_steps`, and environment steps after them. Saved as CSV,
+    this is an input for `report`.
     """
-    return curves_of(read_cells(*paths))
-
-
-def read_cells(*paths: PathLike) -> list[Cell]:
-    return pool(read_results([as_path(path) for path in paths or (DEFAULT_OUT,)]))
-
-
-def curves_of(cells: list[Cell]) -> pd.DataFrame:
-    lines: list[dict[str, Any]] = [line for cell in cells for line in cell.curve()]
-    return _numeric(
-        pd.DataFrame(lines, columns=["dataset", "agent", "seed", "step", "return", "score", "offline_steps"]),
-        ["score"],
-    )
-
-
-def _numeric(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """A column that is all None would otherwise hold objects."""
-    return table.astype(dict.fromkeys(columns, float))
+    return Report(paths, where=where, by=by, columns=columns).curves()

@@ -1,6 +1,7 @@
 """The `offbench` command: its subcommands, its notes on standard error, and its exit statuses."""
 
 import logging
+import os
 import signal
 from typing import Any
 
@@ -45,6 +46,7 @@ class _Commands(click.Group):
         level = log.level
         log.addHandler(notes)
         log.setLevel(logging.INFO)
+        os.environ.setdefault("MPLBACKEND", "agg")  # A command only saves its plots.
         handler = signal.signal(signal.SIGTERM, _terminate)
         try:
             return super().invoke(ctx)

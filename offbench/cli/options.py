@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 
-def _parse_pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+def parse_pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     parsed = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
@@ -38,7 +38,7 @@ set_option = click.option(
     "settings",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=_parse_pairs,
+    callback=parse_pairs,
     help="Change a setting; `offbench list` shows them. May be repeated.",
 )
 
@@ -51,7 +51,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         "columns",
         metavar="FIELD=NAMES",
         multiple=True,
-        callback=_parse_pairs,
+        callback=parse_pairs,
         help="A log's columns for a field, such as observations=temp,flow_*. May be repeated.",
     )
     @click.option("--time-limit", type=int, metavar="N", help="Ends episodes in a file with no timeouts.")

@@ -1,49 +1,117 @@
 import logging
+from collections import defaultdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from offbench.cli.options import parse_pairs
 from offbench.errors import InputError
 from offbench.files import check_new_file, write_bytes
 
+if TYPE_CHECKING:
+    from offbench.reporting.report import Report, View
+    from offbench.reporting.table import Table
+
 log = logging.getLogger(__name__)
 
-SUFFIXES = {".md": "markdown", ".csv": "csv", ".json": "json"}
+SUFFIXES = {".md": "markdown", ".csv": "csv", ".json": "json", ".tex": "latex", ".html": "html"}
+VIEWS = ("scores", "subsets", "aggregates", "profiles", "improvement", "tuning", "runs", "published")
+
+
+def _parse_filters(
+    context: click.Context, option: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, list[str]]:
+    filters = defaultdict(list)
+    for pair in pairs:
+        for key, value in parse_pairs(context, option, (pair,)).items():
+            filters[key].append(value)
+    return dict(filters)
 
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
+@click.option("--table", "view", type=click.Choice(VIEWS), default="scores", show_default=True)
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["text", "markdown", "csv", "json"]),
+    type=click.Choice(["text", *SUFFIXES.values()]),
     help="[default: by the name of the output, else text]",
 )
 @click.option("-o", "--out", type=Path, metavar="FILE", help="Write the table to a new file.")
-@click.option("--plot", type=Path, metavar="FILE", help="Save learning curves to a new .png, .pdf or .svg.")
+@click.option("--plot", type=Path, metavar="FILE", help="Save the table's plot to a new .png, .pdf or .svg.")
 @click.option("--overwrite", is_flag=True, help="Replace those files if they exist.")
+@click.option(
+    "--where",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_parse_filters,
+    help="Keep runs by dataset, method, ratio, agent, seed or a setting. May be repeated.",
+)
+@click.option("--by", metavar="SETTING", multiple=True, help="Give each of its values a row, not a column.")
+@click.option("--last", type=int, default=1, metavar="N", help="Average each run's last N evaluations.")
+@click.option("--best", is_flag=True, help="Take each run's best evaluation, and say so.")
+@click.option("--baseline", is_flag=True, help="Add the data's own mean score.")
+@click.option("--published", is_flag=True, help="Add published scores of the same agents.")
+@click.option("--published-for", metavar="AGENTS", help="Or of these, such as iql,cql, or of all.")
+@click.option(
+    "--column",
+    "columns",
+    metavar="FIELD=NAME",
+    multiple=True,
+    callback=parse_pairs,
+    help="A CSV's column for agent, dataset, seed, return, score or step.",
+)
 def report(
-    paths: tuple[str, ...], kind: str | None, out: Path | None, plot: Path | None, overwrite: bool
+    paths: tuple[str, ...],
+    view: "View",
+    kind: str | None,
+    out: Path | None,
+    plot: Path | None,
+    overwrite: bool,
+    published_for: str | None,
+    **options: Any,
 ) -> None:
-    """Tabulate the runs below each PATH, or below results/runs."""
-    from offbench.api.reports import curves_of, read_cells
-    from offbench.reporting.tables import FORMATS
+    """Tabulate the runs below each PATH, or below results/runs.
+
+    A PATH can also be another tool's CSV, with the columns agent, dataset, seed, and return or score.
+    """
+    from offbench.reporting.report import Report
 
     if out and plot and out.resolve() == plot.resolve():
         raise InputError(f"The table and the plot cannot both be {out}. Give each its own name.")
     for path in filter(None, (out, plot)):
+        if path.resolve() in (Path(each).resolve() for each in paths):
+            raise InputError(f"{path} is one of the inputs. Choose another name.")
         if not (overwrite and path.is_file()):
             check_new_file(path, "add --overwrite")
-    cells = read_cells(*paths)
-    table = FORMATS[kind or SUFFIXES.get(out.suffix.lower() if out else "", "text")](
-        [cell.summary() for cell in cells]
-    )
+    if published_for:
+        options["published"] = published_for.replace(",", " ").split()
+    found = Report(paths, **options)
+    table = found.table(view)
+    text = _formatted(found, view, table, kind or SUFFIXES.get(out.suffix.lower() if out else "", "text"))
     if plot:
-        from offbench.reporting.plots import plot_curves, save_figure
+        from offbench.reporting.drawing import draw
+        from offbench.reporting.figures import save_figure
 
-        save_figure(plot_curves(curves_of(cells)), plot)
+        save_figure(draw(found, view, table), plot)
     if out:
-        write_bytes(out, table.encode())
+        write_bytes(out, text.encode())
         log.info("Saved the table to %s", out)
     else:
-        click.echo(table, nl=False)
+        click.echo(text, nl=False)
+
+
+def _formatted(found: "Report", view: str, table: "Table", kind: str) -> str:
+    from offbench.reporting.formats import FORMATS, as_json
+
+    if kind == "html":
+        from offbench.reporting.page import as_html
+
+        return as_html(found)
+    if kind == "json":
+        parts = {"cells": found.lines, **({"published": found.published} if found.published else {})}
+        return as_json(parts if table.lines is found.lines else {**parts, view: table.lines})
+    if kind == "csv" and found.published and view != "published":
+        log.warning("A CSV holds one kind of row. --table published gives the published scores.")
+    return FORMATS[kind](table)

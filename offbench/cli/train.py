@@ -87,7 +87,7 @@ def train(
 
     The same command again resumes what is unfinished and skips what is done.
     """
-    from offbench.reporting.results import read_result
+    from offbench.reporting.results import Protocol, read_result
     from offbench.settings import flatten, read_toml
 
     runs = offbench.train(
@@ -95,7 +95,7 @@ def train(
     )
     for run in runs:
         outcome: list[str] = [run.status]
-        if run.status == "done" and (final := read_result(run).final):
+        if run.status == "done" and (final := Protocol().figure(read_result(run, 1).evaluations, run.path)):
             outcome.append(f"return {final.mean_return:.1f}")
             if final.score is not None:
                 outcome.append(f"score {final.score:.1f}")

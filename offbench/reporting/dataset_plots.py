@@ -1,29 +1,94 @@
-"""A dataset's returns and coverage."""
+"""A dataset's returns and coverage, alone or against its parent's."""
+
+from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
 from offbench.data.dataset import Dataset
-from offbench.reporting.plots import COLOURS
+from offbench.data.episodes import episode_ids
+from offbench.errors import InputError
+from offbench.reporting.figures import (
+    COLOURS,
+    Drawn,
+    Where,
+    add_legend,
+    drawn,
+    figure_of,
+    panels,
+    paper_style,
+)
 
-MAX_ROWS = 200_000
+MAX_ROWS, MAX_POINTS = 200_000, 2000
 MAX_ACTION_LINES = 7
 
+Projection = Callable[[np.ndarray], np.ndarray]
 
-def plot_dataset(dataset: Dataset) -> Figure:
-    """Episode returns, the observations' first two principal components, and the actions."""
-    figure = Figure(figsize=(12, 3.6), layout="constrained")
-    figure.suptitle(dataset.origin.label, parse_math=False)
-    returns, states, actions = figure.subplots(1, 3)
-    rows = np.random.default_rng(0).choice(len(dataset), min(len(dataset), MAX_ROWS), replace=False)
-    _draw_returns(returns, dataset)
-    _draw_states(states, dataset.observations[rows].astype(float))
-    _draw_actions(actions, dataset.actions[rows].astype(float), dataset.discrete)
-    for axes in (returns, states, actions):
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure
+
+def plot_dataset(dataset: Dataset, ax: Where = None) -> Drawn:
+    """Three panels: episode returns, the observations' first two principal components, and the actions."""
+    rows = _some_rows(dataset, MAX_ROWS)
+    with paper_style(ax):
+        returns, states, actions = all_axes = panels(ax, 3, height=2.3)
+        if ax is None:
+            figure_of(returns).suptitle(dataset.origin.label)
+        _draw_returns(returns, dataset)
+        _draw_states(states, dataset.observations[rows].astype(float))
+        _draw_actions(actions, dataset.actions[rows].astype(float), dataset.discrete)
+    return drawn(all_axes)
+
+
+def plot_subset(subset: Dataset, parent: Dataset, ax: Where = None) -> Drawn:
+    """Two panels, against the parent's: the returns of its rows' episodes, and its states."""
+    selections = subset.origin.selections
+    if not selections or selections[-1].parent_fingerprint != parent.fingerprint:
+        raise InputError(
+            f"{subset.origin.label} was not distilled from {parent.origin.label}. Give its parent."
+        )
+    with paper_style(ax):
+        returns, states = all_axes = panels(ax, 2, height=2.3)
+        _compare_returns(returns, subset, parent)
+        everywhere = parent.observations[_some_rows(parent, MAX_ROWS)].astype(float)
+        project, labels = _projection(everywhere)
+        behind, kept = project(everywhere), project(subset.observations[_some_rows(subset, MAX_POINTS)])
+        if parent.observation_dim == 1:
+            _compare_histograms(states, kept[:, 0], behind[:, 0], labels[0])
+        else:
+            states.hexbin(
+                *behind.T, gridsize=45, mincnt=1, linewidths=0.1, cmap=ListedColormap(["lightgrey"])
+            )
+            states.scatter(kept[:, 0], kept[:, 1], s=1.5, color=COLOURS[0], linewidths=0, rasterized=True)
+            states.set(xlabel=labels[0], ylabel=labels[1])
+        looks = {parent.origin.label: "lightgrey", selections[-1].label: COLOURS[0]}
+        add_legend(
+            ax, all_axes, {name: {"color": colour, "linewidth": 4} for name, colour in looks.items()}, ""
+        )
+    return drawn(all_axes)
+
+
+def _some_rows(dataset: Dataset, most: int) -> np.ndarray:
+    return np.random.default_rng(0).choice(len(dataset), min(len(dataset), most), replace=False)
+
+
+def _compare_returns(axes: Axes, subset: Dataset, parent: Dataset) -> None:
+    """By row, since a subset's own rewards need not add up to any episode's."""
+    if not parent.has_rewards:
+        _draw_returns(axes, parent)
+        return
+    outcomes = subset.outcomes
+    of_row = outcomes.returns[episode_ids(outcomes.ends)]
+    _compare_histograms(
+        axes, of_row[outcomes.rows], of_row[parent.outcomes.rows], "return of the row's episode"
+    )
+
+
+def _compare_histograms(axes: Axes, kept: np.ndarray, whole: np.ndarray, label: str) -> None:
+    bins = _bins(np.r_[whole, kept])
+    axes.hist(whole, bins, weights=np.full(len(whole), 1 / len(whole)), color="lightgrey")
+    axes.hist(kept, bins, weights=np.full(len(kept), 1 / len(kept)), color=COLOURS[0], histtype="step")
+    axes.set(xlabel=label, ylabel="share of rows")
 
 
 def _draw_returns(axes: Axes, dataset: Dataset) -> None:
@@ -37,7 +102,7 @@ def _draw_returns(axes: Axes, dataset: Dataset) -> None:
         ylabel="episodes",
     )
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_locator(MaxNLocator(3))
     if dataset.mean_score is not None and dataset.task and dataset.task.reference_returns:
         for reference, score, style in zip(
             dataset.task.reference_returns, (0, 100), (":", "--"), strict=True
@@ -51,21 +116,23 @@ def _draw_states(axes: Axes, observations: np.ndarray) -> None:
         axes.hist(observations, bins=_bins(observations), color=COLOURS[0])
         axes.set(xlabel="observation", ylabel="rows")
         return
-    labels = ["observation 0", "observation 1"]
-    if observations.shape[1] > 2:
-        std = observations.std(0)
-        standardized = (observations - observations.mean(0)) / np.where(std > 0, std, 1)
-        variances, directions = np.linalg.eigh(standardized.T @ standardized)
-        observations = standardized @ directions[:, :-3:-1]
-        labels = [
-            f"principal component {place} ({variances[-place] / (variances.sum() or 1):.0%})"
-            for place in (1, 2)
-        ]
-    cells = axes.hexbin(
-        observations[:, 0], observations[:, 1], gridsize=45, bins="log", mincnt=1, linewidths=0.1
-    )
-    axes.figure.colorbar(cells, label="rows")
+    project, labels = _projection(observations)
+    cells = axes.hexbin(*project(observations).T, gridsize=45, bins="log", mincnt=1, linewidths=0.1)
+    axes.figure.colorbar(cells, label="rows", format="%g")
     axes.set(xlabel=labels[0], ylabel=labels[1])
+
+
+def _projection(observations: np.ndarray) -> tuple[Projection, list[str]]:
+    """Onto at most two columns, with their names."""
+    if observations.shape[1] <= 2:
+        return np.asarray, ["observation 0", "observation 1"]
+    mean, std = observations.mean(0), np.where(observations.std(0) > 0, observations.std(0), 1)
+    standardized = (observations - mean) / std
+    variances, directions = np.linalg.eigh(standardized.T @ standardized)
+    labels = [
+        f"principal component {place} ({variances[-place] / (variances.sum() or 1):.0%})" for place in (1, 2)
+    ]
+    return lambda rows: (rows - mean) / std @ directions[:, :-3:-1], labels
 
 
 def _draw_actions(axes: Axes, actions: np.ndarray, discrete: bool) -> None:

@@ -1,8 +1,9 @@
 """Which runs share a row or a column of a table: those with the same label. Every difference shows in it."""
 
+import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from offbench.runs.record import RunRecord, canonical
 from offbench.settings import as_text
@@ -10,41 +11,65 @@ from offbench.settings import as_text
 Facts = Mapping[str, Any]
 
 
-def dataset_labels(records: Sequence[RunRecord]) -> list[str]:
+class Row(NamedTuple):
+    label: str
+    name: str
+    parent: str
+    """The label of the full dataset's row."""
+    method: str | None = None
+    ratio: float = 1.0
+
+
+def parse_dataset_label(label: str) -> Row:
+    """Of a table that offbench wrote, or one that follows its way of naming a subset."""
+    if not (match := re.fullmatch(r"(.+) \[(\S+) (\d+\.?\d*)%\]( \(.*\))?", label)):
+        return Row(label, label, label)
+    return Row(label, match[1], match[1], match[2] + (match[4] or ""), float(match[3]) / 100)
+
+
+def dataset_labels(records: Sequence[RunRecord]) -> list[Row]:
     """One label for runs on the same data, cut the same way and scored in the same environment."""
     first_names: dict[str, str] = {}
-    names, bases = [], []
-    for record in records:
-        dataset = record.experiment.dataset
-        # The same data under two names is one dataset, and takes the first.
-        names.append(first_names.setdefault(dataset.lineage[0], dataset.origin.name))
-        bases.append(names[-1] + dataset.origin.label.removeprefix(dataset.origin.name))
+    origins = [record.experiment.dataset.origin for record in records]
     sources, cuts = [_source_facts(record) for record in records], [_cut_facts(record) for record in records]
-    scoring = [_scoring_facts(record) for record in records]
-    envs = [(name, source["env"]) for name, source in zip(names, sources, strict=True)]
-    differences = zip(
-        _differences(names, sources), _differences(envs, scoring), _differences(bases, cuts), strict=True
-    )
-    return [
-        _label(base, source | score | cut)
-        for base, (source, score, cut) in zip(bases, differences, strict=True)
+    # The same data under two names is one dataset, and takes the first.
+    names = [
+        first_names.setdefault(own["data"], origin.name) for own, origin in zip(sources, origins, strict=True)
     ]
+    envs = [(name, source["env"]) for name, source in zip(names, sources, strict=True)]
+    scoring = _differences(envs, [_scoring_facts(record) for record in records])
+    wholes = [source | score for source, score in zip(_differences(names, sources), scoring, strict=True)]
+    bases = [
+        name + origin.label.removeprefix(origin.name) for name, origin in zip(names, origins, strict=True)
+    ]
+    rows = []
+    for name, base, whole, cut, origin in zip(
+        names, bases, wholes, _differences(bases, cuts), origins, strict=True
+    ):
+        row = Row(with_facts(base, whole | cut), name, with_facts(name, whole))
+        if selections := origin.selections:
+            method = " > ".join([*(each.label for each in selections[:-1]), selections[-1].method])
+            row = row._replace(
+                method=with_facts(method, cut), ratio=selections[-1].rows / selections[0].parent_rows
+            )
+        rows.append(row)
+    return rows
 
 
-def agent_labels(records: Sequence[RunRecord], datasets: Sequence[str]) -> list[str]:
-    """One label for an agent's runs with the same settings.
+def agent_labels(records: Sequence[RunRecord], datasets: Sequence[str], hidden: Collection[str]) -> list[str]:
+    """One label for an agent's runs with the same settings, but for those `hidden`, which are in `datasets`.
 
     Presets and defaults that follow the dataset do not split a column across rows.
     """
     agents = [record.experiment.agent for record in records]
-    facts = [_agent_facts(record) for record in records]
+    facts = [{key: own[key] for key in own if key not in hidden} for own in map(agent_facts, records)]
     across_rows = _differences(agents, _choices(records, facts))
     cells = [
         (agent, dataset, canonical(each))
         for agent, dataset, each in zip(agents, datasets, across_rows, strict=True)
     ]
     return [
-        _label(agent, across | within)
+        with_facts(agent, across | within)
         for agent, across, within in zip(agents, across_rows, _differences(cells, facts), strict=True)
     ]
 
@@ -92,7 +117,7 @@ def _cut_facts(record: RunRecord) -> Facts:
     return facts
 
 
-def _agent_facts(record: RunRecord) -> Facts:
+def agent_facts(record: RunRecord) -> Facts:
     experiment = record.experiment
     protocol = ("steps", "online_steps", "workers", "holdout", "precision", "eval_every", "eval_episodes")
     facts = experiment.config | {key: getattr(experiment, key) for key in protocol}
@@ -106,16 +131,24 @@ def _agent_facts(record: RunRecord) -> Facts:
 
 def _differences(groups: Sequence[Hashable], facts: Sequence[Facts]) -> list[dict[str, Any]]:
     """For each run, those of its facts on which its group does not agree."""
-    values: dict[Hashable, dict[str, set[bytes]]] = defaultdict(lambda: defaultdict(set))
+    distinct: dict[Hashable, dict[bytes, Facts]] = defaultdict(dict)
     for group, own in zip(groups, facts, strict=True):
-        for key, value in own.items():
-            values[group][key].add(canonical(value))
+        distinct[group][canonical(own)] = own
+    disputed = {group: _disputed(variants.values()) for group, variants in distinct.items()}
     return [
-        {key: value for key, value in own.items() if len(values[group][key]) > 1}
+        {key: own[key] for key in disputed[group] if key in own}
         for group, own in zip(groups, facts, strict=True)
     ]
 
 
-def _label(base: str, differences: Facts) -> str:
+def _disputed(variants: Iterable[Facts]) -> list[str]:
+    values = defaultdict(set)
+    for own in variants:
+        for key, value in own.items():
+            values[key].add(canonical(value))
+    return [key for key in values if len(values[key]) > 1]
+
+
+def with_facts(base: str, differences: Facts) -> str:
     parts: Iterable[str] = (f"{key}={as_text(differences[key])}" for key in sorted(differences))
     return f"{base} ({', '.join(parts)})" if differences else base

@@ -2,19 +2,24 @@
 
 from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from offbench.reporting.plots import COLOURS, MARKERS
+from offbench.reporting.figures import COLOURS, MARKERS, Drawn, Where, drawn, panels, paper_style
 
 if TYPE_CHECKING:
     from offbench.dynamics.diagnosis import Diagnosis
 
 
-def plot_diagnosis(diagnosis: "Diagnosis") -> Figure:
-    """How the error grows along a rollout, and how it rises with each penalty."""
-    figure = Figure(figsize=(9, 3.6), layout="constrained")
-    growth, ranking = figure.subplots(1, 2)
+def plot_diagnosis(diagnosis: "Diagnosis", ax: Where = None) -> Drawn:
+    """Two panels: how the error grows along a rollout, and how it rises with each penalty."""
+    with paper_style(ax):
+        all_axes = panels(ax, 2, height=2.5)
+        _draw(diagnosis, *all_axes)
+    return drawn(all_axes)
+
+
+def _draw(diagnosis: "Diagnosis", growth: Axes, ranking: Axes) -> None:
     errors = diagnosis.errors
     growth.plot(
         errors["step"], errors["state_error"], color=COLOURS[0], marker="o", markersize=4, label="the model"
@@ -39,5 +44,3 @@ def plot_diagnosis(diagnosis: "Diagnosis") -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
         axes.legend(frameon=False, fontsize="small")
         axes.grid(alpha=0.25)
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure

@@ -10,8 +10,8 @@ from offbench.tasks.task import Task, success_rate
 
 
 class Evaluation(NamedTuple):
-    mean_return: float
-    mean_length: float
+    mean_return: float | None
+    mean_length: float | None
     score: float | None
 
 

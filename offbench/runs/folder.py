@@ -54,7 +54,8 @@ class Run:
     def save_record(self) -> None:
         write_bytes(self.path / RECORD, msgspec.json.format(msgspec.json.encode(self.record)) + b"\n")
 
-    def read_evaluations(self) -> list[Episode]:
+    def read_evaluations(self, last: int | None = None) -> list[Episode]:
+        """With `last`, only that many episodes from the end."""
         try:
             return [
                 Episode(
@@ -64,9 +65,9 @@ class Run:
                     int(length),
                     bool(int(success)) if success else None,
                 )
-                for step, episode, total, length, success in self._read_csv(EVALUATIONS)[1:]
+                for step, episode, total, length, success in self._read_csv(EVALUATIONS, last)[1:]
             ]
-        except ValueError as error:
+        except (OSError, ValueError, csv.Error) as error:
             raise _damaged(self.path / EVALUATIONS, error) from None
 
     def write_evaluations(self, episodes: Iterable[Episode]) -> None:
@@ -90,11 +91,14 @@ class Run:
         ]
         self._write_csv(METRICS, [["step", *names], *lines])
 
-    def _read_csv(self, name: str) -> list[list[str]]:
-        if not (self.path / name).exists():
+    def _read_csv(self, name: str, last: int | None = None) -> list[list[str]]:
+        try:
+            text = (self.path / name).read_text("utf-8-sig")
+        except FileNotFoundError:
             return []
-        with (self.path / name).open(newline="", encoding="utf-8-sig") as file:
-            return [line for line in csv.reader(file) if line]
+        header, _, body = text.rstrip().partition("\n")
+        lines = body.split("\n") if last is None else body.rsplit("\n", last)[-last:]
+        return [line for line in csv.reader([header, *lines]) if line]
 
     def _write_csv(self, name: str, lines: Iterable[Iterable[Any]]) -> None:
         text = io.StringIO()

@@ -64,7 +64,7 @@ def test_returns_far_from_the_references():
 def test_the_plot_counts_every_episode_and_row(cli, tmp_path, width):
     rng = np.random.default_rng(0)
     data = Dataset.from_arrays(*rng.normal(size=(2, 60, width)), rng.normal(size=60), time_limit=5)
-    returns, states = offbench.plot_dataset(data).axes[:2]
+    returns, states = offbench.plot_dataset(data)[:2]
     assert sum(bar.get_height() for bar in returns.patches) == 12
     assert sum([bar.get_height() for bar in states.patches] or states.collections[0].get_array()) == 60
     offbench.save_dataset(data, "data.hdf5")

@@ -1,67 +1,15 @@
 import csv
 import io
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import offbench
-from offbench.origin import Origin, Selection
-from offbench.runs.folder import Episode, Run, run_path
-from offbench.runs.record import DatasetRecord, Experiment, RunRecord
+from offbench.origin import Origin
 from offbench.tasks.known import PENDULUM
-
-TASK = replace(PENDULUM, reference_returns=(0.0, 200.0))
-FULL = DatasetRecord(Origin("data"), "a" * 64, 1000)
-BASE = Experiment(
-    agent="iql",
-    config={"beta": 3.0, "rollouts": 10},
-    changed_settings=(),
-    dataset=FULL,
-    task=TASK,
-    action_bounds=TASK.action_bounds,
-    steps=30,
-    eval_every=10,
-    eval_episodes=2,
-    holdout=0.0,
-)
-
-
-def write_run(seed=0, curve=(0, 0, 50), status="done", simulator="1.0", **changes):
-    experiment = replace(BASE, **changes)
-    versions = simulator and {"gymnasium": simulator}
-    record = RunRecord(
-        seed=seed,
-        status=status,
-        experiment=experiment,
-        stack=(seed,),
-        device="",
-        engine={},
-        versions={},
-        simulator=versions,
-        started="",
-    )
-    run = Run(run_path(Path("results/runs"), experiment, seed), record)
-    run.save_record()
-    steps = np.linspace(0, experiment.steps, len(curve) + 1, dtype=int)[1:].tolist()
-    run.write_evaluations(
-        Episode(step, number, value + 2 * number - 1, 100 + 20 * number, None)
-        for step, value in zip(steps, curve, strict=True)
-        for number in range(2)
-    )
-    return run
-
-
-def subset(method="random", seed=0, rows=100, **changes):
-    selection = replace(Selection(method, "transition", rows, seed, 1000, FULL.fingerprint), **changes)
-    return DatasetRecord(Origin("data", (selection,)), f"{seed:064}", rows)
-
-
-def cells(cli):
-    return json.loads(cli("report --format json").stdout)["cells"]
+from tests.reporting.made_up import BASE, FULL, TASK, cells, subset, write_run
 
 
 def test_the_last_evaluation_counts_and_one_seed_has_no_interval(cli):
@@ -184,7 +132,7 @@ def test_names_stay_text_in_tables_plots_and_paths(cli, tmp_path):
 def test_the_curves_show_each_evaluations_mean():
     write_run(0, (10, 90, 20))
     write_run(1, (30, 110, 40))
-    (axes,) = offbench.plot_curves(offbench.learning_curves()).axes
+    axes = offbench.plot_curves(offbench.learning_curves())
     assert axes.lines[0].get_xydata().tolist() == [[10, 10], [20, 50], [30, 15]]
     assert axes.get_ylabel() == "normalized score"
 

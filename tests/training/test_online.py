@@ -204,7 +204,7 @@ def test_a_report_puts_fine_tuning_on_one_axis(cli):
         [50, 70, 30]
     )
     assert "70.0 (n=1, offline 50.0, worst drop 30.0)" in cli("report").stdout
-    (axes,) = offbench.plot_curves(offbench.learning_curves()).axes
+    axes = offbench.plot_curves(offbench.learning_curves())
     assert axes.get_xlabel() == "updates, then environment steps"
 
 

@@ -1,0 +1,77 @@
+"""A CSV file, as people and spreadsheets save one."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from offbench.errors import InputError
+
+DELIMITERS = ",;\t|"
+MAX_TITLE_LINES = 50
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    header_line: int
+    delimiter: str
+    names: list[str]
+    body: str
+
+    def rows(self, as_text: bool = False) -> pd.DataFrame:
+        """Those that are not blank, indexed by their line in the file."""
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("error", pd.errors.ParserWarning)
+                table = pd.read_csv(
+                    io.StringIO(self.body),
+                    sep=self.delimiter,
+                    names=self.names,
+                    index_col=False,
+                    dtype=str if as_text else None,
+                    keep_default_na=False,
+                    na_values=[""],
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    low_memory=False,
+                )
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            found = re.search(r"(?:line|row) (\d+)", str(error))
+            line = self.header_line + (int(found[1]) if found else 1)
+            raise InputError(
+                f"{self.path}: line {line} does not split into the header's {len(self.names)} cells. Close "
+                "its quotes; and with decimal commas, save the file with semicolons."
+            ) from None
+        table.index += self.header_line + 1
+        return table.dropna(how="all")
+
+
+def open_sheet(path: Path, is_header: Callable[[list[str]], bool], example: str) -> Sheet:
+    """A title may stand above the header. With no header, the caller gets the widest line to refuse."""
+    decoded = charset_normalizer.from_path(path).best()
+    if decoded is None:
+        raise InputError(f"{path} is not text. Save it as CSV in UTF-8.")
+    text, candidates = io.StringIO(str(decoded), newline=None), []
+    for number in range(1, MAX_TITLE_LINES + 1):
+        line = text.readline().strip("\n").removeprefix("#")
+        if not re.search(f"[{DELIMITERS}]", line) or line.startswith("sep="):
+            continue
+        try:
+            delimiter = csv.Sniffer().sniff(line, DELIMITERS).delimiter
+        except csv.Error:
+            continue
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        names = [cell.strip() or f"Unnamed: {place}" for place, cell in enumerate(cells)]
+        if is_header(names):
+            return Sheet(path, number, delimiter, names, text.read())
+        candidates.append(Sheet(path, number, delimiter, names, ""))
+    if not candidates:
+        raise InputError(f"{path} has no header. Name the columns on its first line, such as {example}.")
+    return max(candidates, key=lambda sheet: len(sheet.names))

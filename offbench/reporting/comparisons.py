@@ -1,0 +1,79 @@
+"""What may be compared with what: the best of a row, a subset with its parent, and agents across datasets."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, TypeVar
+
+from offbench.reporting.aggregates import Scores
+from offbench.reporting.cells import Cell
+from offbench.reporting.statistics import differ
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+Line = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The agents of one group, on the datasets where every one of them has a score."""
+
+    group: str
+    datasets: list[str]
+    left_out: list[str]
+    scores: dict[str, Scores]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def contests(cells: Sequence[Cell]) -> list[Contest]:
+    found = []
+    for group, own in grouped(cells, lambda cell: cell.group).items():
+        scores = {(cell.agent, cell.dataset): cell.scores for cell in own if cell.scores}
+        agents, datasets = sorted({agent for agent, _ in scores}), dict.fromkeys(cell.dataset for cell in own)
+        shared = dict.fromkeys(
+            each for each in datasets if agents and all((agent, each) in scores for agent in agents)
+        )
+        by_agent: dict[str, Scores] = {agent: [scores[agent, each] for each in shared] for agent in agents}
+        found.append(
+            Contest(group, list(shared), [each for each in datasets if each not in shared], by_agent)
+        )
+    return found
+
+
+def leaders(samples: Mapping[str, Scores]) -> set[str]:
+    """The best, and those that cannot be told from it. With no rival there is none."""
+    if len(samples) < 2:
+        return set()
+    best = max(samples.values(), key=lambda each: fmean(map(fmean, each)))
+    return {name for name, each in samples.items() if not differ(each, best)}
+
+
+def compared_lines(cells: Sequence[Cell]) -> list[Line]:
+    """Each cell's summary, with whether it leads its row, and how much of the full data's score it keeps."""
+    lines, leading = [cell.summary() for cell in cells], set()
+    for dataset, row in grouped(cells, lambda cell: cell.dataset).items():
+        scored = any(cell.scores for cell in row)
+        samples = {
+            cell.agent: [values] for cell in row if (values := cell.scores if scored else cell.returns)
+        }
+        leading |= {(dataset, agent) for agent in leaders(samples)}
+    full: dict[str, dict[str, float]] = defaultdict(dict)
+    for line in (line for line in lines if line["method"] == "full" and line["score_mean"] is not None):
+        full[line["parent"]][line["agent"]] = line["score_mean"]
+    for line in lines:
+        whole = full[line["parent"]]
+        line["best"] = (line["dataset"], line["agent"]) in leading
+        line["retention"] = _share(line["score_mean"], whole.get(line["agent"]))
+        line["share_of_best"] = _share(line["score_mean"], max(whole.values(), default=None))
+    return lines
+
+
+def _share(score: float | None, of: float | None) -> float | None:
+    return score / of if score is not None and of is not None and of > 0 else None

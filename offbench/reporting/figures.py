@@ -1,0 +1,135 @@
+"""What every plot shares: its panels, its colours, its legend and its file."""
+
+import itertools
+import logging
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from offbench.errors import InputError
+from offbench.files import atomic_path
+
+log = logging.getLogger(__name__)
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes differ too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "osD^vPX<>"
+DASHES = ("-", "--", ":", "-.")
+COLUMN_INCHES, PAGE_INCHES = 3.3, 6.8
+PLOT_FORMATS = ("png", "pdf", "svg")
+# Text is drawn at its size in print, and a name with a dollar sign is no formula.
+PAPER: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3,
+    "text.parse_math": False,
+}
+
+Where = Axes | Sequence[Axes] | np.ndarray | None
+"""Axes to draw on, one for each panel. With None, a plot makes a figure of its own."""
+Drawn = Any
+"""One Axes, or an array of them if there are several panels, as pandas returns."""
+Style = dict[str, Any]
+
+
+def panels(
+    ax: Where, count: int, columns: int | None = None, height: float = 2.1, **sharing: bool
+) -> list[Axes]:
+    if ax is not None:
+        found = list(np.ravel(np.array(ax, object)))
+        if len(found) < count:
+            raise InputError(
+                f"This plot has {count} panels, and got {len(found)} axes. Give more, or leave out ax."
+            )
+        return found[:count]
+    columns = columns or min(count, 2 if count == 4 else 3)
+    rows = math.ceil(count / columns)
+    size = (COLUMN_INCHES if columns == 1 else PAGE_INCHES, height * rows)
+    _, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False, **sharing)  # type: ignore[call-overload]
+    for spare in grid.flat[count:]:
+        spare.remove()
+    for axes in grid.flat[:count]:
+        axes.tick_params(labelsize=7)
+        axes.spines[["top", "right"]].set_visible(False)
+    return list(grid.flat[:count])
+
+
+def paper_style(ax: Where) -> Any:
+    """A caller's own axes keep the caller's own sizes."""
+    return plt.rc_context(PAPER if ax is None else {"text.parse_math": False})
+
+
+def drawn(axes: Sequence[Axes]) -> Drawn:
+    return axes[0] if len(axes) == 1 else np.array(axes, object)
+
+
+def styles(names: Iterable[str]) -> dict[str, Style]:
+    markers = itertools.cycle(MARKERS)
+    return {
+        name: {
+            "color": COLOURS[place % len(COLOURS)],
+            "marker": next(markers),
+            "linestyle": DASHES[place // len(COLOURS) % len(DASHES)],
+        }
+        for place, name in enumerate(sorted(set(names)))
+    }
+
+
+def set_title(axes: Axes, text: str, beside: int) -> None:
+    axes.set_title(textwrap.fill(text, 46 if beside < 3 else 30))
+
+
+def add_legend(ax: Where, axes: Sequence[Axes], named: Mapping[str, Style], title: str) -> None:
+    """Below a figure of the plot's own, which grows to hold it."""
+    handles, figure = [Line2D([], [], **style) for style in named.values()], figure_of(axes[0])
+    labels = [textwrap.fill(name, 48) for name in named]
+    if ax is not None:
+        axes[0].legend(handles, labels, frameon=False, fontsize="small")
+        return
+    width, height = figure.get_size_inches()
+    columns = max(1, min(len(labels), int(16 * width) // (min(48, max(map(len, named))) + 7)))
+    lines = math.ceil(len(labels) / columns) + sum(label.count("\n") for label in labels)
+    figure.set_size_inches(width, height + 0.17 * lines + 0.25)
+    figure.legend(
+        handles,
+        labels,
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        title=title,
+        title_fontsize=7,
+    )
+
+
+def figure_of(axes: Drawn) -> Figure:
+    figure: Figure = np.ravel(axes)[0].figure
+    return figure
+
+
+def check_picture_name(path: Path) -> str:
+    if (kind := path.suffix.lower().lstrip(".")) not in PLOT_FORMATS:
+        raise InputError(f"Cannot tell what kind of picture {path} is. End its name in .png, .pdf or .svg.")
+    return kind
+
+
+def write_picture(axes: Drawn, file: Path | BinaryIO, kind: str, dpi: int = 300) -> None:
+    """Close the figure too. Publishers refuse the Type 3 fonts that a PDF would have by default."""
+    with plt.rc_context({"pdf.fonttype": 42}):
+        figure_of(axes).savefig(file, format=kind, dpi=dpi)
+    plt.close(figure_of(axes))
+
+
+def save_figure(axes: Drawn, path: Path, dpi: int = 300) -> None:
+    kind = check_picture_name(path)
+    with atomic_path(path) as temporary:
+        write_picture(axes, temporary, kind, dpi)
+    log.info("Saved the plot to %s", path)

@@ -1,0 +1,48 @@
+"""A table in no format yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from offbench.reporting.statistics import Estimate
+
+
+class Entry(NamedTuple):
+    text: str
+    value: float | None = None
+    """What it sorts by, where it is a figure."""
+    remarks: tuple[str, ...] = ()
+    bold: bool = False
+
+    @property
+    def aside(self) -> str:
+        return f" ({', '.join(self.remarks)})" if self.remarks else ""
+
+
+NOTHING = Entry("-")
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Entry]]
+    caption: Sequence[str]
+    lines: Sequence[dict[str, Any]]
+    """The same figures unrounded, for CSV, JSON and pandas."""
+    footer: Sequence[Sequence[Entry]] = field(default_factory=list)
+    labels: int = 1
+    """How many of the first columns are names."""
+
+
+def plus_minus(figure: Estimate, decimals: int = 1) -> Entry:
+    if figure.mean is None:
+        return NOTHING
+    radius = "" if figure.high is None else f" ± {figure.high - figure.mean:.{decimals}f}"
+    return Entry(f"{figure.mean:z.{decimals}f}{radius}", figure.mean)
+
+
+def bracketed(figure: Estimate, decimals: int = 1) -> Entry:
+    """For an interval that is not symmetric."""
+    interval = "" if figure.high is None else f" [{figure.low:z.{decimals}f}, {figure.high:z.{decimals}f}]"
+    return Entry(f"{figure.mean:z.{decimals}f}{interval}", figure.mean)
