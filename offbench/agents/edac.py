@@ -29,6 +29,8 @@ class EDAC(SACN[EDACConfig]):
     def values_and_penalty(self, batch: Batch, noise: Noise) -> tuple[Tensor, Tensor, Metrics]:
         values, slopes = self.critics.with_slopes(batch.obs, batch.action)
         directions = slopes / (slopes.norm(dim=-1, keepdim=True) + 1e-10)
+        if slopes.shape[-1] == 1:  # Its gradient would be rounding error, divided by a small slope.
+            directions = directions.detach()
         # The sum over all ordered pairs, less those of a critic with itself.
         pairs = directions.sum(MEMBER).square().sum(-1) - directions.square().sum((MEMBER, -1))
         similarity = pairs / max(1, self.config.critics - 1)
