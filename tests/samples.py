@@ -142,7 +142,7 @@ def brief(agent, steps, **changes):
     if kind.default_steps:
         online = steps // 2 if kind.default_online_steps else 0
         return {"dataset": pendulum(), "steps": steps - online, "online_steps": online, "config": config}
-    env = toy_id(2) if agent == "her" else "Pendulum-v1"
+    env = {"her": toy_id(2), "reinforce": "Sum-v0"}.get(agent, "Pendulum-v1")
     return {"env": env, "online_steps": steps, "action_delay": int(agent == "bpql"), "config": config}
 
 

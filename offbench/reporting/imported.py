@@ -75,7 +75,9 @@ def _read_lines(path: Path, columns: Mapping[str, str]) -> Iterator[Line]:
     table = replace(sheet, names=unique).rows(as_text=True)[list(dict.fromkeys(found.values()))]
     for name in (found[field] for field in VALUES if field in found):
         table[name] = table[name].str.replace(NO_VALUE, "", regex=True)
-    table = parse_numbers(table, numeric, sheet.delimiter, str(path))
+    table = parse_numbers(
+        table.apply(lambda cells: cells.str.normalize("NFC")), numeric, sheet.delimiter, str(path)
+    )
     if table.empty:
         raise InputError(f"{path} has no results under its header. Add a line for each seed.")
     for number, cells in zip(table.index, table.to_dict("records"), strict=True):

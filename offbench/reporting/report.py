@@ -44,7 +44,9 @@ class Report:
         given = [as_path(path) for path in paths or (DEFAULT_OUT,)]
         tables = [path for path in given if path.is_file()]
         for path in (path for path in given if not path.exists()):
-            raise InputError(f"There is no {path}. Give the --out of `offbench train`, or a CSV of results.")
+            raise InputError(
+                f"There is no folder {path}, nor such a file. Give the --out of `offbench train`, or a CSV."
+            )
         results = read_results([path for path in given if path not in tables], None if best else last)
         if tables:
             from offbench.reporting.imported import read_tables  # The catalog is slow to import.

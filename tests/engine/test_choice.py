@@ -76,5 +76,5 @@ def test_bf16_keeps_fp32_state_and_warns_where_it_is_emulated(monkeypatch, caplo
     assert "emulates bf16" in caplog.text
     assert half.record.last_metrics != full.record.last_metrics
     assert half.record.last_metrics == pytest.approx(full.record.last_metrics, rel=0.02)
-    state, _ = load_tensors(half.path / "checkpoint-4.safetensors", int)
+    state, _ = load_tensors(half.path / "checkpoint-4.safetensors", dict)
     assert {tensor.dtype for tensor in state.values()} == {torch.float32, torch.int64}

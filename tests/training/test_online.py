@@ -120,7 +120,7 @@ def test_priorities_follow_the_errors():
 
 
 def test_bpqls_critics_see_the_state_in_which_the_action_took_effect():
-    batch = batch_after("bpql", env="Sum-v0", online_steps=80, delays=(1, 2))
+    batch = batch_after("bpql", env="Sum-v0", online_steps=80, observation_delay=1, action_delay=2)
     torch.testing.assert_close(batch.true_obs[:, 0], batch.obs.sum(1))
     torch.testing.assert_close(batch.true_next_obs[:, 0], batch.next_obs.sum(1))
     torch.testing.assert_close(batch.true_next_obs, batch.true_obs + batch.action)

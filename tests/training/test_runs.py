@@ -36,7 +36,7 @@ def batches_seen(monkeypatch, agent_class):
 
 def test_a_short_run_does_exactly_its_steps_and_a_final_evaluation():
     (run,) = train("td3_bc", steps=51, eval_every=5000)
-    state, _ = load_tensors(run.path / "checkpoint-51.safetensors", int)
+    state, _ = load_tensors(run.path / "checkpoint-51.safetensors", dict)
     assert (state["agent.critics.adam.count"], state["agent.actor.adam.count"]) == (51, 25)
     assert [(each.step, each.length) for each in run.read_evaluations()] == [(51, 200)] * 2
     assert run.read_metrics()[-1]["step"] == 51
