@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format references fidelity learning agreement agents bench bench-gpu clean
+.PHONY: demo test lint format kills references fidelity learning agreement agents online small reproduce bench bench-scale bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -36,6 +36,9 @@ format: .venv/dev-installed
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
+kills: .venv/dev-installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m tests.training.kills
+
 references: .venv/installed
 	$(BIN)/python -m offbench.catalog.pendulum
 
@@ -51,8 +54,20 @@ agreement: .venv/installed .venv-peers/installed
 agents: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/python results/agents/run.py
 
+online: .venv/dev-installed
+	OMP_NUM_THREADS=1 $(BIN)/python results/online/run.py $(PARTS)
+
+small: .venv/installed
+	PATH="$(abspath $(BIN)):$$PATH" bash results/small/run.sh
+
+reproduce: .venv/installed
+	PATH="$(abspath $(BIN)):$$PATH" bash results/reproduce.sh sweeps/d4rl-locomotion.toml results/runs/d4rl $(JOBS)
+
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks $(PARTS)
+
+bench-scale: .venv/installed
+	$(BIN)/python -m benchmarks.scale $(PARTS)
 
 bench-gpu: .venv/installed
 	$(BIN)/python -m benchmarks.gpu

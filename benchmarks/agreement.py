@@ -77,8 +77,11 @@ def _at_logged_steps(metrics: pd.DataFrame, run: Run) -> dict[str, float]:
 @click.argument("dataset")
 @click.option("--env")
 @click.option("--steps", default=5000, show_default=True)
-@click.option("--out", type=Path, default="results/learning/d3rlpy.csv", show_default=True)
-def main(dataset: str, env: str | None, steps: int, out: Path) -> None:
+@click.option(
+    "--agent", "agents", type=click.Choice(list(THEIR_METRICS)), multiple=True, default=list(THEIR_METRICS)
+)
+@click.option("--out", type=Path, default="results/learning", show_default=True)
+def main(dataset: str, env: str | None, steps: int, agents: tuple[str, ...], out: Path) -> None:
     data = offbench.load_dataset(dataset, env)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -89,9 +92,10 @@ def main(dataset: str, env: str | None, steps: int, out: Path) -> None:
             terminals=data.terminated,
             timeouts=data.truncated & ~data.terminated,
         )
-        table = pd.DataFrame(line for case in THEIR_METRICS for line in compare(case, data, steps, folder))
-    table.round(3).to_csv(out, index=False)
-    print(table.round(3).to_string(index=False))
+        for agent in agents:
+            table = pd.DataFrame(compare(agent, data, steps, folder)).round(3)
+            table.to_csv(out / f"d3rlpy_{agent}.csv", index=False)
+            print(table.to_string(index=False), flush=True)
 
 
 if __name__ == "__main__":
