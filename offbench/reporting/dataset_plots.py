@@ -89,6 +89,7 @@ def _compare_histograms(axes: Axes, kept: np.ndarray, whole: np.ndarray, label: 
     axes.hist(whole, bins, weights=np.full(len(whole), 1 / len(whole)), color="lightgrey")
     axes.hist(kept, bins, weights=np.full(len(kept), 1 / len(kept)), color=COLOURS[0], histtype="step")
     axes.set(xlabel=label, ylabel="share of rows")
+    axes.xaxis.set_major_locator(MaxNLocator(5))
 
 
 def _draw_returns(axes: Axes, dataset: Dataset) -> None:
