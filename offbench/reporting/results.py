@@ -67,9 +67,11 @@ class Result:
 
 def read_results(paths: Sequence[Path], last: int | None) -> list[Result]:
     """Every run below `paths`, once. A damaged folder is named and skipped."""
-    folders = {folder.resolve(): folder for path in paths for folder in find_run_folders(path)}
+    folders = [folder for path in paths for folder in find_run_folders(path)]
+    if len(paths) > 1:  # They may overlap.
+        folders = list({folder.resolve(): folder for folder in folders}.values())
     results: dict[tuple[str, int, str], Result] = {}
-    for folder in folders.values():
+    for folder in folders:
         try:
             run = open_run(folder)
             result = read_result(run, last)

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,8 @@ class Episode(NamedTuple):
 
 
 EPISODE_COLUMNS = ("step", "episode", "return", "length", "success")
+LONGEST_LINE = 128
+"""In bytes, with room to spare: three counts, a float and a flag."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,12 +96,18 @@ class Run:
 
     def _read_csv(self, name: str, last: int | None = None) -> list[list[str]]:
         try:
-            text = (self.path / name).read_text("utf-8-sig")
+            with (self.path / name).open("rb") as file:
+                header = file.readline()
+                if last:
+                    file.seek(max(len(header), os.fstat(file.fileno()).st_size - (last + 1) * LONGEST_LINE))
+                lines = file.read().rstrip().splitlines()[-(last or 0) :]
         except FileNotFoundError:
             return []
-        header, _, body = text.rstrip().partition("\n")
-        lines = body.split("\n") if last is None else body.rsplit("\n", last)[-last:]
-        return [line for line in csv.reader([header, *lines]) if line]
+        return [
+            line
+            for line in csv.reader(each.decode() for each in (header.removeprefix(BOM_UTF8), *lines))
+            if line
+        ]
 
     def _write_csv(self, name: str, lines: Iterable[Iterable[Any]]) -> None:
         text = io.StringIO()
@@ -126,7 +135,7 @@ def open_run(path: Path) -> Run:
 def find_run_folders(path: Path) -> list[Path]:
     if not path.is_dir():
         raise InputError(f"There is no folder {path}. Give a run's folder, or the --out of `offbench train`.")
-    return sorted(Path(folder) for folder, _, files in os.walk(path) if RECORD in files)
+    return list(map(Path, sorted(folder for folder, _, files in os.walk(path) if RECORD in files)))
 
 
 def open_single_run(path: Path) -> Run:

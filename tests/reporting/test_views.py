@@ -169,3 +169,9 @@ def test_make_reproduce_on_a_stand_in(tmp_path):
     assert r"bc \[1\]" in printed
     assert "53.5 (sd 1.8)" in Path("out/scores.md").read_text()
     assert "published checksum" in Path("out/report.html").read_text()
+
+
+def test_the_end_of_a_long_log_reads_as_it_does_in_the_whole():
+    run = write_run(curve=[step / 7 for step in range(300)], steps=3000)
+    for last in (1, 6, 599, 600, 601):
+        assert run.read_evaluations(last) == run.read_evaluations()[-last:]

@@ -18,7 +18,7 @@ from tests.samples import pendulum, tiny
 FILES = ("policy.safetensors", "evaluations.csv", "metrics.csv")
 # A fork of a process that has imported torch starts at once, so that the kills land in the work.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["torch._dynamo", "offbench.api.training", "tests.training.kills"])
+PROCESSES.set_forkserver_preload(["torch._dynamo", "offbench.api.training", "tests.samples"])
 
 
 def options(agent, steps):
