@@ -28,7 +28,7 @@ def seconds(*arguments: object) -> float:
 
 
 def two_workers(folder: Path) -> pd.DataFrame:
-    """On two equal stacks of a minute or two."""
+    """On two equal stacks of a few minutes."""
     (file := folder / "even.toml").write_text(GRID + "[1, 3]\nsteps = 1200")
     return _against_one_worker(file, folder)
 
