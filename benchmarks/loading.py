@@ -10,6 +10,7 @@ import h5py
 import pandas as pd
 
 from benchmarks import workload
+from offbench.distillation.methods import METHODS
 
 
 def against_file_size() -> pd.DataFrame:
@@ -18,17 +19,14 @@ def against_file_size() -> pd.DataFrame:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "data.hdf5"
             subprocess.run([sys.executable, "-m", "benchmarks.loading", file, str(rows)], check=True)
-            commands = {"info": ["info", file]} | {
-                f"distill {method}": [
-                    "distill",
-                    file,
-                    f"--method={method}",
-                    "--ratio=0.05",
-                    "-o",
-                    f"{file}.{method}",
-                ]
-                for method in ("random", "best")
-            }
+            teacher = Path(folder) / "teacher"
+            quick = ["train", "bc", file, "--steps=1", "--eval-episodes=0", "--out", teacher]
+            _measure(quick)
+            commands = {"info": ["info", file]}
+            for method in METHODS.values():
+                options = ["--policy", teacher] if method.needs_teacher else []
+                options += [f"--method={method.name}", "--ratio=0.05", "-o", f"{file}.{method.name}"]
+                commands[f"distill {method.name}"] = ["distill", file, *options]
             size = {"rows": rows, "float32_mb": rows * 4 * (2 * workload.OBS + workload.ACTION + 1) / 1e6}
             lines += [size | {"command": name} | _measure(arguments) for name, arguments in commands.items()]
     return pd.DataFrame(lines)

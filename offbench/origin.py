@@ -16,6 +16,8 @@ class Selection:
     parent_fingerprint: str
     settings: dict[str, Any] = field(default_factory=dict)
     teacher: str | None = None
+    code: str | None = None
+    """A hash of an outside method's source."""
 
     @property
     def label(self) -> str:

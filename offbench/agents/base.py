@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 from torch import Tensor, nn
 
 from offbench.dynamics.settings import Imagination
-from offbench.nets.axes import load_slot, slot_state
+from offbench.nets.axes import MEMBER, load_slot, slot_state
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise, Stream
 from offbench.online.settings import Interaction
@@ -137,6 +137,10 @@ class Agent(nn.Module, Generic[Config]):
     def explore(self, obs: Tensor, noise: Noise) -> Tensor:
         """The action to gather rows with."""
         return self.act(obs, noise)
+
+    def q_value(self, obs: Tensor, action: Tensor) -> Tensor:
+        """`[seed, row]`, for an agent with `critics`. A distillation method may ask its teacher this."""
+        return self.get_submodule("critics")(obs, action).mean(MEMBER)
 
     def reset(self) -> None:
         """Forget whatever `act` carries through an episode."""

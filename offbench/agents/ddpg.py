@@ -82,5 +82,8 @@ class DDPG(Agent[DDPGConfig]):
     def act(self, obs: Tensor, noise: Noise) -> Tensor:
         return self.actor(self.states(obs))
 
+    def q_value(self, obs: Tensor, action: Tensor) -> Tensor:
+        return self.value(self.critics, self.states(obs), action)
+
     def acting_weights(self) -> dict[str, Tensor]:
         return super().acting_weights() | self.states.state_dict(prefix="states.")

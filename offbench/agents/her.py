@@ -105,5 +105,8 @@ class HER(Agent[HERConfig]):
     def act(self, obs: Tensor, noise: Noise) -> Tensor:
         return self.actor(self.inputs(obs))
 
+    def q_value(self, obs: Tensor, action: Tensor) -> Tensor:
+        return self.critics.first(self.inputs(obs), action)
+
     def acting_weights(self) -> dict[str, Tensor]:
         return super().acting_weights() | self.statistics.state_dict(prefix="statistics.")

@@ -1,12 +1,6 @@
 """Agents by name: offbench's own, those of installed packages, and `package.module:Class`."""
 
-import hashlib
-import inspect
-import pkgutil
-import sys
 from dataclasses import dataclass
-from importlib.metadata import EntryPoints, entry_points
-from pathlib import Path
 
 from offbench.agents import (
     awac,
@@ -35,11 +29,11 @@ from offbench.agents import (
 )
 from offbench.agents.base import Agent, AgentConfig
 from offbench.agents.plain import PlainAgent, adapted
-from offbench.errors import InputError, unknown_name
+from offbench.errors import InputError
+from offbench.outside import Catalogue, code_hash
 
 AgentLike = str | type[Agent] | type[PlainAgent]
 
-ENTRY_POINTS = "offbench.agents"
 AGENTS: dict[str, type[Agent]] = {
     "bc": bc.BC,
     "td3_bc": td3_bc.TD3BC,
@@ -65,6 +59,7 @@ AGENTS: dict[str, type[Agent]] = {
     "reinforce": reinforce.Reinforce,
     "bpql": bpql.BPQL,
 }
+CATALOGUE = Catalogue("agent", AGENTS, "package.module:Class")
 
 
 @dataclass(frozen=True)
@@ -75,62 +70,22 @@ class NamedAgent:
     """A hash of an outside agent's source, so that an edited agent is not taken for one already trained."""
 
 
-def agent_names() -> list[str]:
-    return [*AGENTS, *sorted(_installed().names - set(AGENTS))]
-
-
 def find_agent(agent: AgentLike) -> NamedAgent:
-    if not isinstance(agent, str):
-        return _outside(f"{getattr(agent, '__module__', '')}:{getattr(agent, '__qualname__', agent)}", agent)
-    if agent in AGENTS:
+    if isinstance(agent, str) and agent in AGENTS:
         return NamedAgent(agent, AGENTS[agent])
-    if ":" in agent:
-        if str(Path.cwd()) not in sys.path:  # Python adds it for a script, and not for a command.
-            sys.path.append(str(Path.cwd()))
-        return _outside(agent, _imported(agent))
-    if agent in _installed().names:
-        return _outside(agent, _imported(_installed()[agent].value))
-    raise unknown_name("agent", agent, agent_names())
+    name, found = CATALOGUE.load(agent)
+    if not (isinstance(found, type) and issubclass(found, Agent | PlainAgent)):
+        raise InputError(f"{name} is not an agent. Derive it from offbench.parts.PlainAgent or Agent.")
+    if not isinstance(getattr(found, "defaults", None), AgentConfig):
+        raise InputError(f"{name} has no settings. Set its `defaults` to an AgentConfig or a TDConfig.")
+    return NamedAgent(name, adapted(found) if issubclass(found, PlainAgent) else found, code_hash(found))
 
 
 def find_stored_agent(name: str, given: AgentLike | None = None) -> type[Agent]:
     """The class for a name that was read from a file, which must never decide what is imported."""
-    if given is None and name not in agent_names():
+    if given is None and name not in CATALOGUE.names():
         raise InputError(
             f"That run was trained by the outside agent {name}, and a file cannot name code to run. Give "
             "its class with --agent package.module:Class, or agent= in Python."
         )
     return find_agent(given or name).kind
-
-
-def _installed() -> EntryPoints:
-    return entry_points(group=ENTRY_POINTS)
-
-
-def _imported(path: str) -> object:
-    try:
-        return pkgutil.resolve_name(path)
-    except Exception as error:
-        raise InputError(
-            f"Cannot load {path}: {error!r}. Give package.module:Class, from this folder or an installed "
-            "package."
-        ) from error
-
-
-def _outside(name: str, found: object) -> NamedAgent:
-    if not (isinstance(found, type) and issubclass(found, Agent | PlainAgent)):
-        raise InputError(f"{name} is not an agent. Derive it from offbench.parts.PlainAgent or Agent.")
-    if not isinstance(getattr(found, "defaults", None), AgentConfig):
-        raise InputError(f"{name} has no settings. Set its `defaults` to an AgentConfig or a TDConfig.")
-    return NamedAgent(name, adapted(found) if issubclass(found, PlainAgent) else found, _code_hash(found))
-
-
-def _code_hash(kind: type) -> str:
-    """Of its module. A script or a notebook holds much else, so there it is of the class's own methods."""
-    module = sys.modules.get(kind.__module__)
-    methods = [each for each in vars(kind).values() if inspect.isfunction(each)]
-    try:
-        source = "".join(map(inspect.getsource, [module] if module and module.__spec__ else methods))
-    except (OSError, TypeError):
-        source = "".join(method.__code__.co_code.hex() for method in methods)
-    return hashlib.sha256(source.encode()).hexdigest()[:10]

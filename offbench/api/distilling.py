@@ -7,23 +7,26 @@ import numpy as np
 
 from offbench.api.datasets import load_dataset
 from offbench.data.dataset import Dataset
-from offbench.distillation.methods import find_method, make_subset
+from offbench.distillation.methods import MethodLike, find_method, make_subset
 from offbench.distillation.request import Budget, Request, Unit
+from offbench.distillation.teacher import Teacher, no_values
 from offbench.errors import InputError, unknown_name
 from offbench.files import PathLike
 from offbench.seeding import check_seed, keyed_generator
-from offbench.settings import changed, check_keys, flatten
+from offbench.settings import flatten
+
+PolicyLike = PathLike | Callable[[np.ndarray], np.ndarray]
 
 
 def distill(
     dataset: Dataset | PathLike,
-    method: str,
+    method: MethodLike,
     *,
     ratio: float | None = None,
     size: int | None = None,
     unit: Unit | None = None,
     min_size: int = 0,
-    policy: PathLike | Callable[[np.ndarray], np.ndarray] | None = None,
+    policy: PolicyLike | None = None,
     config: Mapping[str, Any] | None = None,
     seed: int = 0,
     env: str | None = None,
@@ -31,9 +34,10 @@ def distill(
 ) -> Dataset:
     """Keep exactly `size` rows, or the share `ratio` of them, but no fewer than `min_size`.
 
-    `policy` is the teacher of the method `policy`: a run, a D4RL name or file that stores its behaviour
-    policy, or a function from rows of raw observations to raw actions. Without one, a quick BC is fitted to
-    the best tenth of the episodes. `reading` goes to `load_dataset`.
+    `method` is a name, "package.module:function" or a function. `policy` is its teacher, if it consults one:
+    a run, a D4RL name or file that stores its behaviour policy, or a function from rows of raw observations
+    to raw actions. Without one, a quick BC is fitted to the best tenth of the episodes. `reading` goes to
+    `load_dataset`.
     """
     distillation = Distillation(method, Budget(ratio, size, min_size), unit, policy, config)
     seed = check_seed(seed)
@@ -45,22 +49,18 @@ class Distillation:
 
     def __init__(
         self,
-        method: str,
+        method: MethodLike,
         budget: Budget,
         unit: Unit | None,
-        policy: PathLike | Callable[[np.ndarray], np.ndarray] | None,
+        policy: PolicyLike | None,
         config: Mapping[str, Any] | None,
     ) -> None:
         self.method, self.budget, self.policy = find_method(method), budget, policy
-        changes = flatten(config or {})
-        check_keys(changes, flatten(self.method.defaults), method)
-        self.settings, self.unit = changed(self.method.defaults, changes), unit or self.method.unit
+        self.settings, self.unit = self.method.settings(flatten(config or {})), unit or self.method.unit
         if self.unit not in get_args(Unit):
             raise unknown_name("unit", self.unit, get_args(Unit))
-        if policy is not None and not self.method.needs_teacher:
-            raise InputError(
-                f"The method {method} uses no policy. Leave it out, or choose the method policy."
-            )
+        if policy is not None and not (self.method.needs_teacher or self.method.code):
+            raise self._idle_policy()
 
     @property
     def fits_a_teacher(self) -> bool:
@@ -79,10 +79,37 @@ class Distillation:
 
     def apply(self, data: Dataset, seed: int) -> Dataset:
         self.check(data)
-        actions = teacher = None
-        if self.method.needs_teacher:
-            from offbench.api.teachers import consult_teacher  # Only a teacher needs torch.
+        teacher = _OnDemand(self.policy, data, seed)
+        request = Request(data, self.budget, self.unit, keyed_generator(seed, "distillation"), teacher)
+        subset = make_subset(self.method, request, self.settings, seed)
+        if self.policy is not None and teacher.name is None:
+            raise self._idle_policy()
+        return subset
 
-            actions, teacher = consult_teacher(self.policy, data, seed)
-        request = Request(data, self.budget, self.unit, keyed_generator(seed, "distillation"), actions)
-        return make_subset(self.method, request, self.settings, seed, teacher)
+    def _idle_policy(self) -> InputError:
+        return InputError(
+            f"The method {self.method.name} uses no policy. Leave it out, or choose the method policy."
+        )
+
+
+class _OnDemand(Teacher):
+    """Only a method that consults its teacher waits for torch to load."""
+
+    def __init__(self, policy: PolicyLike | None, dataset: Dataset, seed: int) -> None:
+        self._policy, self._dataset, self._seed = policy, dataset, seed
+        self._actions: np.ndarray | None = None
+
+    def actions(self) -> np.ndarray:
+        from offbench.api.teachers import teacher_actions
+
+        if self._actions is None:
+            self._actions, self.name = teacher_actions(self._policy, self._dataset, self._seed)
+        return self._actions.copy()
+
+    def values(self, actions: np.ndarray) -> np.ndarray:
+        from offbench.api.teachers import teacher_values
+
+        if self._policy is None or callable(self._policy):
+            raise no_values()
+        values, self.name = teacher_values(self._policy, self._dataset, actions)
+        return values

@@ -4,18 +4,19 @@ import inspect
 from typing import Any
 
 from offbench.catalog.lookup import list_datasets
-from offbench.distillation.methods import METHODS
-from offbench.settings import flatten
+from offbench.distillation.methods import CATALOGUE as METHODS
+from offbench.distillation.methods import find_method
 
 __all__ = ["list_agents", "list_datasets", "list_methods"]
 
 
 def list_agents() -> list[dict[str, Any]]:
     # Only this listing needs torch.
-    from offbench.agents.registry import agent_names, find_agent
+    from offbench.agents.registry import CATALOGUE as AGENTS
+    from offbench.agents.registry import find_agent
     from offbench.training.recipe import Recipe
 
-    agents = {name: find_agent(name).kind for name in agent_names()}
+    agents = {name: find_agent(name).kind for name in AGENTS.names()}
     return [
         {
             "name": name,
@@ -33,10 +34,10 @@ def list_agents() -> list[dict[str, Any]]:
 def list_methods() -> list[dict[str, Any]]:
     return [
         {
-            "name": name,
+            "name": method.name,
             "description": method.description,
             "unit": method.unit,
-            "settings": flatten(method.defaults),
+            "settings": method.settings({}),
         }
-        for name, method in METHODS.items()
+        for method in map(find_method, METHODS.names())
     ]

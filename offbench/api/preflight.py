@@ -105,6 +105,8 @@ def check_rows(job: Job, seed: int) -> None:
         raise InputError(
             f"No training row of {name} has a next observation to learn from. Use more data, or bc."
         )
+    if job.recipe.weighting.is_on:
+        job.log_weights(seed)  # It refuses data that cannot be weighted.
     if job.recipe.imagination:
         check_fittable(int((job.dataset.has_next_observation & ~job.held_out(seed)).sum()), name)
 

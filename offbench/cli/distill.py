@@ -10,7 +10,12 @@ from offbench.files import as_path, check_new_file
 
 @click.command()
 @click.argument("dataset")
-@click.option("--method", required=True, metavar="M", help="random, best or policy.")
+@click.option(
+    "--method",
+    required=True,
+    metavar="M",
+    help="random, best, advantage, coverage, policy, or package.module:function.",
+)
 @click.option("--ratio", type=float, metavar="R", help="The share of rows to keep, above 0 and up to 1.")
 @click.option("--size", type=int, metavar="N", help="The number of rows to keep.")
 @click.option(
@@ -22,7 +27,7 @@ from offbench.files import as_path, check_new_file
 @click.option(
     "--policy",
     metavar="RUN",
-    help="The method policy's teacher: a run, or a D4RL file that stores one. [default: a quick BC]",
+    help="The teacher, if the method has one: a run, or a D4RL file that stores one. [default: a quick BC]",
 )
 @set_option
 @click.option("--seed", type=int, default=0, show_default=True, metavar="S")

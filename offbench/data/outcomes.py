@@ -26,6 +26,11 @@ class Outcomes:
     def returns(self) -> np.ndarray:
         return episode_sums(self.rewards, episode_ids(self.ends))
 
+    @property
+    def row_returns(self) -> np.ndarray:
+        """For each of the subset's own rows, the return of its whole episode."""
+        return self.returns[episode_ids(self.ends)[self.rows]]
+
     @cached_property
     def longest_episode(self) -> int:
         return int(episode_lengths(episode_ids(self.ends)).max())

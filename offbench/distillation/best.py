@@ -1,33 +1,36 @@
-"""The episodes of highest undiscounted return; by transition, the rows of highest reward."""
-
 import logging
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from offbench.distillation.request import Request
+from offbench.data.dataset import Dataset
+from offbench.distillation.request import Budget, Request, Unit
 from offbench.errors import InputError
 from offbench.settings import share_of
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Settings:
-    ratio_of: Literal["rows", "episodes"] = "rows"
-    """`episodes` is the published "10% BC": that share of the episodes, however many rows they have."""
-
-
-def select(request: Request, settings: Settings) -> np.ndarray:
+def select(
+    request: Request, unit: Unit = "episode", ratio_of: Literal["rows", "episodes"] = "rows"
+) -> np.ndarray:
+    """The episodes of highest undiscounted return; by transition, the rows of highest reward."""
     dataset, budget = request.dataset, request.budget
     dataset.require_rewards("best")
-    scores = dataset.episode_returns if request.unit == "episode" else dataset.rewards
-    if request.unit == "episode" and (dataset.is_stub & (scores < 0) & (scores > np.median(scores))).any():
-        log.warning("An episode that was cut off early ranks high, since it had less time to lose reward.")
-    if settings.ratio_of == "rows":
+    scores = dataset.episode_returns if unit == "episode" else dataset.rewards
+    if unit == "episode":
+        warn_of_stubs(dataset, scores)
+    if ratio_of == "rows":
         return request.keep_highest(scores)
-    if budget.ratio is None or request.unit != "episode":
+    # The published "10% BC": that share of the episodes, however many rows they have.
+    if budget.ratio is None or unit != "episode":
         raise InputError("ratio_of=episodes counts whole episodes. Use it with --ratio and --unit episode.")
     top = np.argsort(-scores, kind="stable")[: max(1, share_of(len(scores), budget.ratio))]
-    return request.keep_highest(scores, max(int(dataset.episode_lengths[top].sum()), budget.min_size))
+    whole = Budget(size=int(dataset.episode_lengths[top].sum()), min_size=budget.min_size)
+    return replace(request, budget=whole).keep_highest(scores)
+
+
+def warn_of_stubs(dataset: Dataset, scores: np.ndarray) -> None:
+    if (dataset.is_stub & (dataset.episode_returns < 0) & (scores > np.median(scores))).any():
+        log.warning("An episode that was cut off early ranks high, since it had less time to lose reward.")

@@ -1,51 +1,92 @@
 """The methods by name, and the subset that one of them picks."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from offbench.data.dataset import Dataset
-from offbench.distillation import best, policy, random
+from offbench.data.episodes import timesteps
+from offbench.distillation import advantage, best, coverage, policy, random
 from offbench.distillation.request import Request, Unit
-from offbench.errors import unknown_name
+from offbench.errors import InputError
 from offbench.origin import Selection
-from offbench.settings import flatten
+from offbench.outside import Catalogue, code_hash
+from offbench.settings import check_keys, checked
+
+MethodLike = str | Callable[..., ArrayLike]
 
 
 @dataclass(frozen=True)
 class Method:
+    """A function of a Request. Its other parameters are its settings, but `unit` gives its default unit."""
+
     name: str
-    select: Callable[[Request, Any], np.ndarray]
-    defaults: Any
-    unit: Unit
+    function: Callable[..., ArrayLike]
     needs_teacher: bool = False
     is_random: bool = False
+    code: str | None = None
+    """A hash of an outside method's source, so that its subsets are not pooled with an edited one's."""
 
     @property
     def description(self) -> str:
-        return inspect.getdoc(inspect.getmodule(self.select)) or ""
+        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+    @property
+    def unit(self) -> Unit:
+        return self._defaults.get("unit", "transition")
+
+    def settings(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults, with `changes` read as each one's annotation, or else as its default's type."""
+        defaults = {key: value for key, value in self._defaults.items() if key != "unit"}
+        check_keys(changes, defaults, self.name)
+        hints = get_type_hints(self.function, include_extras=True)
+        return {
+            key: checked(key, changes.get(key, value), hints.get(key, type(value)))
+            for key, value in defaults.items()
+        }
+
+    def select(self, request: Request, settings: Mapping[str, Any]) -> np.ndarray:
+        unit = {"unit": request.unit} if "unit" in self._defaults else {}
+        rows = np.asarray(self.function(request, **unit, **settings))
+        return _checked_rows(rows, request, self.name) if self.code else rows
+
+    @property
+    def _defaults(self) -> dict[str, Any]:
+        _, *others = inspect.signature(self.function).parameters.values()
+        return {each.name: each.default for each in others}
 
 
 METHODS = {
     method.name: method
     for method in (
-        Method("random", random.select, random.Settings(), "transition", is_random=True),
-        Method("best", best.select, best.Settings(), "episode"),
-        Method("policy", policy.select, policy.Settings(), "transition", needs_teacher=True),
+        Method("random", random.select, is_random=True),
+        Method("best", best.select),
+        Method("advantage", advantage.select),
+        Method("coverage", coverage.select),
+        Method("policy", policy.select, needs_teacher=True),
     )
 }
+CATALOGUE = Catalogue("method", METHODS, "package.module:function")
 
 
-def find_method(name: str) -> Method:
-    if name not in METHODS:
-        raise unknown_name("method", name, METHODS)
-    return METHODS[name]
+def find_method(method: MethodLike) -> Method:
+    if isinstance(method, str) and method in METHODS:
+        return METHODS[method]
+    name, found = CATALOGUE.load(method)
+    parameters = list(inspect.signature(found).parameters.values()) if inspect.isfunction(found) else []
+    if not parameters or not all(_can_be_set(each.default) for each in parameters[1:]):
+        raise InputError(
+            f"{name} is not a method. Write a function of a request, whose other parameters each default "
+            "to a number, a flag, text or None."
+        )
+    return Method(name, found, is_random=True, code=code_hash(found))
 
 
-def make_subset(method: Method, request: Request, settings: Any, seed: int, teacher: str | None) -> Dataset:
+def make_subset(method: Method, request: Request, settings: Mapping[str, Any], seed: int) -> Dataset:
     parent = request.dataset
     subset = replace(parent, parent_outcomes=parent.outcomes).select(method.select(request, settings))
     if request.unit == "episode":
@@ -57,7 +98,27 @@ def make_subset(method: Method, request: Request, settings: Any, seed: int, teac
         seed=seed,
         parent_rows=len(parent),
         parent_fingerprint=parent.fingerprint,
-        settings=flatten(settings),
-        teacher=teacher,
+        settings=dict(settings),
+        teacher=request.teacher.name,
+        code=method.code,
     )
     return replace(subset, origin=replace(parent.origin, selections=(*parent.origin.selections, selection)))
+
+
+def _can_be_set(default: object) -> bool:
+    return isinstance(default, int | float | str | None)
+
+
+def _checked_rows(given: np.ndarray, request: Request, name: str) -> np.ndarray:
+    dataset = request.dataset
+    rows = np.unique(given) if given.ndim == 1 and given.dtype.kind in "iu" else np.zeros(0, np.int64)
+    if not len(rows) == given.size == request.size or rows[0] < 0 or rows[-1] >= len(dataset):
+        raise InputError(
+            f"{name} must return {request.size:,} distinct row numbers, from 0 to {len(dataset) - 1:,}, and "
+            f"gave {given.dtype} of shape {given.shape}. request.keep_highest(scores) makes such rows."
+        )
+    if request.unit == "episode" and (dataset.timestep[rows] != timesteps(dataset.episode[rows])).any():
+        raise InputError(
+            f"{name} left gaps in episodes. Keep each from its first row on, or use --unit transition."
+        )
+    return rows

@@ -1,23 +1,14 @@
-"""What a teacher would most likely have done: the logged actions nearest to its own."""
-
-from dataclasses import dataclass
-
 import numpy as np
 
 from offbench.data.episodes import episode_sums
 from offbench.distillation.request import Request
 
 
-@dataclass(frozen=True)
-class Settings:
-    pass
-
-
-def select(request: Request, settings: Settings) -> np.ndarray:
-    assert request.teacher_actions is not None
+def select(request: Request) -> np.ndarray:
+    """What a teacher would most likely have done: the logged actions nearest to its own."""
     dataset = request.dataset
     low, high = dataset.action_bounds.arrays()
-    gap = request.teacher_actions - dataset.actions.clip(low, high)
+    gap = request.teacher.actions() - dataset.actions.clip(low, high)
     distance = np.linalg.norm(gap / np.where(high > low, high - low, 1), axis=1)
     if dataset.discrete:
         # Choices only agree or differ. A slight jitter breaks the many ties at random.

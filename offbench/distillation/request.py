@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from offbench.data.dataset import Dataset
+from offbench.distillation.teacher import Teacher
 from offbench.errors import InputError
 from offbench.settings import share_of
 
@@ -39,17 +41,34 @@ class Budget:
 
 @dataclass(frozen=True)
 class Request:
+    """What a distillation method is given. It answers with the indices of `size` rows of `dataset`."""
+
     dataset: Dataset
     budget: Budget
     unit: Unit
     rng: np.random.Generator
-    teacher_actions: np.ndarray | None = None
-    """What the teacher would do on each row, in raw units."""
+    teacher: Teacher
 
-    def keep_highest(self, scores: np.ndarray, rows: int | None = None) -> np.ndarray:
+    @property
+    def size(self) -> int:
+        return self.budget.rows(len(self.dataset))
+
+    @property
+    def units(self) -> int:
+        return len(self.dataset.episode_lengths if self.unit == "episode" else self.dataset)
+
+    def keep_highest(self, scores: ArrayLike) -> np.ndarray:
         """The rows of the top-scoring units. Ties go to the earlier; the last episode is cut to fit."""
+        scores = np.asarray(scores, np.float64)
+        if scores.shape != (self.units,):
+            raise InputError(
+                f"The method gave scores of shape {scores.shape}, and the unit is the {self.unit}, of which "
+                f"there are {self.units:,}. Give one score for each, or change --unit."
+            )
+        if np.isnan(scores).any():
+            raise InputError("Some of the method's scores are NaN. Give -inf to what should be kept last.")
         rank = np.empty(len(scores), np.int64)
         rank[np.argsort(-scores, kind="stable")] = np.arange(len(scores))
         if self.unit == "episode":
             rank = np.repeat(rank, self.dataset.episode_lengths)
-        return np.sort(np.argsort(rank, kind="stable")[: rows or self.budget.rows(len(self.dataset))])
+        return np.sort(np.argsort(rank, kind="stable")[: self.size])

@@ -1,11 +1,12 @@
-"""Stores made of others: a part of a dataset's rows, and two stores as one."""
+"""Stores made of others: a part of a dataset's rows, its rows with weights, and two stores as one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from offbench.nets.noise import Noise
 from offbench.replay.stores import NOWHERE, SharedRows, Store, of_each_seed
 
 
@@ -42,6 +43,25 @@ class KeptRows(Store, nn.Module):
 
     def extra(self, name: str, index: Tensor, otherwise: Tensor) -> Tensor:
         return self.whole.extra(name, index, otherwise)
+
+
+class WeightedRows(SharedRows):
+    """Each row has a stretch of a line of whole numbers, which unlike floats add up exactly."""
+
+    LINE = 2**31
+
+    def __init__(self, whole: SharedRows, log_weights: Sequence[np.ndarray]) -> None:
+        """`log_weights` has each seed's, for the rows that it lists."""
+        vars(self).update(vars(whole))
+        is_shared = all(np.array_equal(own, log_weights[0]) for own in log_weights)
+        ends = np.full((1 if is_shared else len(log_weights), whole.index.shape[1]), self.LINE)
+        for line, own in zip(ends, log_weights, strict=False):
+            total = np.cumsum(np.exp(own - own.max()))
+            line[: len(own)] = np.rint(total / total[-1] * self.LINE)
+        self.ends = torch.from_numpy(ends[0] if is_shared else ends).to(whole.index.device)
+
+    def pick(self, noise: Noise, size: int) -> Tensor:
+        return self.nth(torch.searchsorted(self.ends, noise.integers(self.LINE, size), right=True))
 
 
 class Pool(Store):

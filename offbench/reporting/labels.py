@@ -112,7 +112,9 @@ def _cut_facts(record: RunRecord) -> Facts:
     facts = defaultdict(list)
     for selection in record.experiment.dataset.origin.selections:
         own = {"rows": selection.rows, "unit": selection.unit, "teacher": selection.teacher or "none"}
-        for key, value in (own | selection.settings).items():
+        own["code"] = selection.code or "built-in"
+        # A setting of an outside method may share a name with one of those.
+        for key, value in (*own.items(), *selection.settings.items()):
             facts[key].append(value)
     return facts
 

@@ -29,7 +29,9 @@ class DatasetRecord:
         """The full dataset and the ways it was cut, whatever the files are called and the seeds were."""
         selections = self.origin.selections
         root = selections[0].parent_fingerprint if selections else self.fingerprint
-        recipes = ((each.method, each.unit, each.rows, each.settings, each.teacher) for each in selections)
+        recipes = (
+            (each.method, each.code, each.unit, each.rows, each.settings, each.teacher) for each in selections
+        )
         return root, tuple(canonical(recipe) for recipe in recipes)
 
 

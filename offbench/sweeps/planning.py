@@ -96,13 +96,16 @@ def _resolved(cells: Sequence[Cell], notes: dict[str, None]) -> Iterator[Unit]:
             if (variant := canonical((cell.agent, cell.config, cell.options))) not in jobs:
                 jobs[variant] = job_of(cell, source)
             job = jobs[variant]
-            if (kind := (cell.agent, job.experiment.holdout)) not in has_rows:
+            if (kind := (cell.agent, job.experiment.holdout, job.recipe.weighting.sampling)) not in has_rows:
                 preflight.check_rows(job, cell.seeds[0])
                 has_rows.add(kind)
             if cell.subset:
                 distillation = distillation_of(cell.subset)
                 distillation.check(job.dataset)
-                if "timestep" in job.recipe.agent_class.needs and distillation.unit != "episode":
+                needs_starts = job.recipe.weighting.sampling == "advantage"
+                if (
+                    needs_starts or "timestep" in job.recipe.agent_class.needs
+                ) and distillation.unit != "episode":
                     raise InputError(
                         'It needs whole episodes. Exclude it, or give the subset unit = "episode".'
                     )

@@ -14,7 +14,6 @@ from offbench.distillation.request import Budget
 from offbench.engine.choice import EngineChoice
 from offbench.files import file_sha256
 from offbench.runs.record import canonical
-from offbench.settings import flatten
 from offbench.sweeps.cells import Cell, Data, Subset
 from offbench.training.job import Job
 
@@ -50,7 +49,13 @@ def threads_of(cell: Cell) -> int:
 def subset_key(subset: Subset, whole: Job) -> str:
     distillation, experiment = distillation_of(subset), whole.experiment
     teacher = subset.policy and teacher_file(subset.policy)
-    recipe = (subset.method, distillation.unit, vars(distillation.budget), flatten(distillation.settings))
+    recipe = (
+        subset.method,
+        distillation.method.code,
+        distillation.unit,
+        distillation.budget,
+        distillation.settings,
+    )
     parent = (experiment.dataset.origin, experiment.dataset.fingerprint, experiment.task)
     return _digest(parent, recipe, teacher and _file_hash(teacher, teacher.stat().st_mtime_ns))
 

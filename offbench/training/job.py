@@ -83,6 +83,10 @@ class Job:
     def sampled_rows(self, seed: int) -> np.ndarray:
         return np.flatnonzero(self.of(seed).usable & ~self.held_out(seed))
 
+    def log_weights(self, seed: int) -> np.ndarray:
+        """Of the sampled rows. Held-out episodes have no say in them."""
+        return self.recipe.weighting.log_weights(self.seen(seed))[self.of(seed).usable[~self.held_out(seed)]]
+
 
 def held_out_rows(dataset: Dataset, share: float, seed: int) -> np.ndarray:
     if not share:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 
+from offbench.data.dataset import Dataset
 from offbench.distillation.methods import METHODS
 from offbench.distillation.request import Budget, Request
+from offbench.distillation.teacher import Teacher
 from offbench.online.settings import Interaction
 from offbench.replay.derived import KeptRows
 from offbench.replay.stores import SharedRows
@@ -13,6 +16,14 @@ from offbench.seeding import keyed_generator
 from offbench.training.job import Job
 from offbench.training.phase import RowSource
 from offbench.training.policy import StackPolicy
+
+
+class _Pretrained(Teacher):
+    def __init__(self, policy: StackPolicy, data: Dataset, slot: int) -> None:
+        self.policy, self.data, self.slot = policy, data, slot
+
+    def actions(self) -> np.ndarray:
+        return self.policy.along(self.data)[self.slot].numpy()
 
 
 class Keeper(RowSource):
@@ -31,11 +42,11 @@ class Keeper(RowSource):
         for slot, seed in enumerate(self.policy.agent.setup.seeds):
             candidates = job.sampled_rows(seed)
             data = job.of(seed).dataset.select(candidates)
-            teacher = self.policy.along(data)[slot].numpy() if self.method.needs_teacher else None
+            teacher = _Pretrained(self.policy, data, slot)
             request = Request(
                 data, self.budget, self.method.unit, keyed_generator(seed, "kept rows"), teacher
             )
-            self.rows.keep(slot, candidates[self.method.select(request, self.method.defaults)])
+            self.rows.keep(slot, candidates[self.method.select(request, {})])
             if self.admit:
                 self.admit(slot, self.rows.index[slot, : int(self.rows.lengths[slot])])
 

@@ -14,6 +14,7 @@ from offbench.dynamics.rollouts import World, largest_discrepancy, termination_r
 from offbench.dynamics.settings import DynamicsConfig
 from offbench.engine.engine import Engine
 from offbench.nets.noise import Noise
+from offbench.replay.derived import WeightedRows
 from offbench.replay.priorities import Priorities
 from offbench.replay.rows import pack_dataset
 from offbench.replay.sampler import Part, Sampler
@@ -53,6 +54,8 @@ def offline_phase(
     fit_dynamics: FitDynamics | None,
 ) -> Phase:
     recipe, seeds, steps = job.recipe, agent.setup.seeds, job.experiment.steps
+    if recipe.weighting.is_on:
+        real = WeightedRows(real, [job.log_weights(seed) for seed in seeds])
     parts = [real_part(job, real, recipe.real_rows)]
     if (settings := recipe.imagination) is None:
         return Phase(steps, sampler(job, parts, view))

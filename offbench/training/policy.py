@@ -136,8 +136,8 @@ def save_policy(path: Path, name: str, policy: StackPolicy, slot: int) -> None:
     save_tensors(path, tensors, policy_note(name, policy, slot))
 
 
-def read_policy(path: Path, find_agent: Callable[[str], type[Agent]]) -> StackPolicy:
-    """From a policy's file, or from a checkpoint, which holds all that one does."""
+def read_policy(path: Path, find_agent: Callable[[str], type[Agent]], whole: bool = False) -> StackPolicy:
+    """From a policy's file, or from a checkpoint, which can also give the `whole` agent."""
     tensors, note = load_tensors(path, PolicyNote)
     agent_class = find_agent(note.agent)
     scaling = (ChoiceScaling if note.discrete else Scaling)(
@@ -146,7 +146,7 @@ def read_policy(path: Path, find_agent: Callable[[str], type[Agent]]) -> StackPo
     dims = len(scaling.obs_mean), len(scaling.action_low)
     setup = Setup(*dims, (note.seed,), note.steps, note.discrete, note.observation_layout)
     # On the meta device, critics and optimizers take no memory.
-    with torch.device("meta" if agent_class.stacks else "cpu"):
+    with torch.device("meta" if agent_class.stacks and not whole else "cpu"):
         agent = agent_class(changed(agent_class.defaults, note.config), setup)
     wanted = agent.acting_weights()
     found = {key: tensors[name].unsqueeze(0) for key in wanted if (name := f"agent.{key}") in tensors}
@@ -155,4 +155,11 @@ def read_policy(path: Path, find_agent: Callable[[str], type[Agent]]) -> StackPo
             f"The weights in {path} do not fit {agent_class.__name__}. Give the class that made them."
         )
     agent.load_acting_weights(found)
+    if whole:
+        saved = {
+            key.removeprefix("agent."): each for key, each in tensors.items() if key.startswith("agent.")
+        }
+        if saved.keys() == wanted.keys():
+            raise InputError(f"{path} holds only a policy. Give its run's folder, or a checkpoint.")
+        agent.restore(0, saved)
     return StackPolicy(agent, scaling, note.observation_layout)

@@ -11,7 +11,9 @@ from offbench.dynamics.settings import Imagination
 from offbench.errors import InputError
 from offbench.online.settings import OFFLINE_ROW_SETTINGS, Interaction
 from offbench.settings import changed, check_keys, flatten, share_of
+from offbench.training.weighting import Weighting
 
+UNIFORM = Weighting()
 NO_ROLLOUTS = Imagination(real_ratio=1.0)
 NORMALIZED_RETURN_RANGE = 1000
 HALT_COST = 200
@@ -29,6 +31,7 @@ class Recipe:
     has_data: bool = True
     reward_factor: float = 1.0
     """What `normalize_rewards` came to."""
+    weighting: Weighting = UNIFORM
 
     @classmethod
     def default(cls, agent_class: type[Agent], online: bool = False, has_data: bool = True) -> "Recipe":
@@ -64,6 +67,8 @@ class Recipe:
         phase = (
             flatten(self.imagination) if self.imagination else {"real_ratio": 1.0} if self.rollouts else {}
         )
+        if self.has_data:
+            phase |= flatten(self.weighting) if self.weighting.is_on else {"sampling": "uniform"}
         if self.interaction and isinstance(self.config, TDConfig):
             online = flatten(self.interaction)
             phase |= {key: online[key] for key in online if self.has_data or key not in OFFLINE_ROW_SETTINGS}
@@ -74,28 +79,37 @@ class Recipe:
     def changed(self, changes: Mapping[str, Any], name: str) -> "Recipe":
         own = flatten(self.config)
         online = flatten(self.agent_class.interaction) if isinstance(self.config, TDConfig) else {}
-        check_keys(changes, own | flatten(self.rollouts or {}) | online, name)
+        check_keys(changes, own | flatten(self.rollouts or {}) | flatten(self.weighting) | online, name)
         others = {key: value for key, value in changes.items() if key not in own}
         return replace(
             self,
             config=changed(self.config, changes),
             rollouts=self.rollouts and changed(self.rollouts, others),
             interaction=self.interaction and changed(self.interaction, others),
+            weighting=changed(self.weighting, others),
         )
 
     def refuse_idle(self, keys: Iterable[str]) -> None:
         """A setting that changes nothing would mislabel its run."""
         for key in (key for key in keys if key not in self.settings()):
-            if key not in vars(Interaction()):
+            if key in vars(UNIFORM):
+                missing = "sampling=return or sampling=advantage" if self.has_data else "a dataset"
+            elif key in vars(Interaction()):
+                missing = "a dataset" if self.interaction else "--online-steps"
+            else:
                 raise InputError(
                     f"{key} is a setting of model rollouts, and every row would be real. Also set a "
                     "real_ratio below 1."
                 )
-            missing = "a dataset" if self.interaction else "--online-steps"
             raise InputError(f"{key} has no effect without {missing}. Give that, or leave it out.")
 
     def resolved(self, dataset: Dataset, steps: int, online_steps: int) -> "Recipe":
         """Fill in all that follows the data and the length of the run."""
+        if self.weighting.is_on and (not steps or getattr(self.config, "prioritized", False)):
+            raise InputError(
+                "sampling weights the rows of offline updates that have no priorities. Give --steps, and "
+                "leave out prioritized."
+            )
         task, recipe = dataset.task, self
         facts = Facts(
             self.real_rows, (task and task.time_limit) or 1, task.reference_returns if task else None

@@ -13,7 +13,7 @@ def still(observations):
 
 
 @pytest.mark.parametrize("unit", ["transition", "episode"])
-@pytest.mark.parametrize("method", ["random", "best", "policy"])
+@pytest.mark.parametrize("method", ["random", "best", "advantage", "coverage", "policy"])
 @pytest.mark.parametrize(
     ("budget", "rows"),
     [
@@ -27,7 +27,10 @@ def still(observations):
 )
 def test_the_budget_is_met_exactly_with_distinct_rows_in_order(method, unit, budget, rows):
     data = dataset([[1] * 30, [2] * 7, [0] * 63])
-    subset = distill(data, method, unit=unit, policy=still if method == "policy" else None, **budget)
+    subset, again = (
+        distill(data, method, unit=unit, policy=still if method == "policy" else None, **budget) for _ in "ab"
+    )
+    assert subset.fingerprint == again.fingerprint
     assert len(subset) == rows
     assert (np.diff(subset.source_row) > 0).all()
     assert unit == "transition" or subset.has_whole_episodes

@@ -1,0 +1,59 @@
+"""A user's own code, named as `package.module:name` or by an installed package's entry point."""
+
+import hashlib
+import inspect
+import pkgutil
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from offbench.errors import InputError, unknown_name
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    kind: str
+    """Its entry points are in the group `offbench.{kind}s`."""
+    built_in: Collection[str]
+    spelling: str
+
+    def names(self) -> list[str]:
+        return [*self.built_in, *sorted(set(self._installed()) - set(self.built_in))]
+
+    def load(self, given: object) -> tuple[str, Any]:
+        """The name and the code of something that is not built in."""
+        if not isinstance(given, str):
+            return f"{getattr(given, '__module__', '')}:{getattr(given, '__qualname__', given)}", given
+        if ":" in given:
+            if str(Path.cwd()) not in sys.path:  # Python adds it for a script, and not for a command.
+                sys.path.append(str(Path.cwd()))
+            return given, self._imported(given)
+        if given not in (installed := self._installed()):
+            raise unknown_name(self.kind, given, self.names())
+        return given, self._imported(installed[given])
+
+    def _installed(self) -> dict[str, str]:
+        return {each.name: each.value for each in entry_points(group=f"offbench.{self.kind}s")}
+
+    def _imported(self, path: str) -> object:
+        try:
+            return pkgutil.resolve_name(path)
+        except Exception as error:
+            raise InputError(
+                f"Cannot load {path}: {error!r}. Give {self.spelling}, from this folder or an installed "
+                "package."
+            ) from error
+
+
+def code_hash(code: Any) -> str:
+    """Of its module. A script or a notebook holds much else, so there it is of its own functions."""
+    module = sys.modules.get(code.__module__)
+    functions = [each for each in (code, *vars(code).values()) if inspect.isfunction(each)]
+    try:
+        source = "".join(map(inspect.getsource, [module] if module and module.__spec__ else functions))
+    except (OSError, TypeError):
+        source = "".join(function.__code__.co_code.hex() for function in functions)
+    return hashlib.sha256(source.encode()).hexdigest()[:10]
