@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format kills references fidelity learning agreement agents online small reproduce bench bench-scale bench-gpu clean
+.PHONY: demo test lint format kills references fidelity learning agreement agents online policies small reproduce bench bench-scale bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -56,6 +56,9 @@ agents: .venv/installed
 
 online: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/python results/online/run.py $(PARTS)
+
+policies: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/python results/policies/run.py $(PARTS)
 
 small: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash results/small/run.sh

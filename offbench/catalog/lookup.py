@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any, cast
 
-from offbench.catalog import minari, ogbench, pendulum
+from offbench.catalog import minari, ogbench, pendulum, robots
 from offbench.catalog.d4rl import loading as d4rl
 from offbench.data.dataset import Dataset
 from offbench.data.options import ReadOptions
@@ -14,7 +14,7 @@ from offbench.tasks.environments import inspect_task
 from offbench.tasks.known import KNOWN_TASKS
 from offbench.tasks.task import LEGACY, Task
 
-FAMILIES = {name: family for family in (pendulum, d4rl, ogbench) for name in family.ENV_IDS}
+FAMILIES = {name: family for family in (pendulum, robots, d4rl, ogbench) for name in family.ENV_IDS}
 
 
 def find_task(name: str) -> Task:

@@ -1,25 +1,18 @@
 """A built-in dataset that needs no download: Pendulum under controllers from random to near-optimal."""
 
-import logging
 import math
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 
-from offbench.data.assembly import assemble
+from offbench.catalog import generated
 from offbench.data.dataset import Dataset
-from offbench.data.formats.native import FORMAT_VERSION, write_native
 from offbench.data.options import ReadOptions
-from offbench.data.reading import read_dataset
-from offbench.errors import InputError
-from offbench.files import cache_folder
 from offbench.seeding import keyed_generator
 from offbench.tasks.environments import make_task_env
 from offbench.tasks.known import PENDULUM
 from offbench.tasks.task import Task
-
-log = logging.getLogger(__name__)
 
 NAME = "local/pendulum-mixed-v0"
 EPISODES = 250
@@ -44,39 +37,25 @@ def swing_up(observation: np.ndarray) -> float:
     return 2 * missing_energy * math.copysign(1, velocity)
 
 
+def torque(random_share: float, observation: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    wanted = rng.uniform(-2, 2) if rng.random() < random_share else swing_up(observation)
+    return np.array([min(max(wanted, -2), 2)], np.float32)
+
+
 def play(episodes: int, random_shares: tuple[float, ...] = RANDOM_SHARES) -> Dataset:
-    rows = []
+    rows: list[generated.Row] = []
     with make_task_env(PENDULUM) as env:
-        for episode in range(episodes):
-            rng = keyed_generator(0, NAME, episode)
-            random_share = random_shares[episode % len(random_shares)]
-            observation, _ = env.reset(seed=int(rng.integers(2**31)))
-            timed_out = False
-            while not timed_out:
-                torque = rng.uniform(-2, 2) if rng.random() < random_share else swing_up(observation)
-                action = np.array([min(max(torque, -2), 2)], np.float32)
-                following, reward, terminal, timed_out, _ = env.step(action)
-                rows.append((observation, action, reward, following, terminal, timed_out))
-                observation = following
-    keys = ("observations", "actions", "rewards", "next_observations", "terminals", "timeouts")
-    return assemble(dict(zip(keys, zip(*rows, strict=True), strict=True)), NAME)
+        for number in range(episodes):
+            act = partial(torque, random_shares[number % len(random_shares)])
+            rows += generated.episode(env, act, keyed_generator(0, NAME, number))
+    return generated.as_dataset(rows, NAME)
 
 
-def cached_path(name: str) -> Path:
-    return cache_folder() / f"datasets-{FORMAT_VERSION}" / f"{name}.hdf5"
-
-
-def is_local(name: str) -> bool:
-    return cached_path(name).exists()
+is_local = generated.is_local
 
 
 def load(name: str, options: ReadOptions) -> Dataset:
-    try:
-        read_dataset(cached_path(name))
-    except InputError:  # Absent or damaged.
-        log.info("Generating %s", name)
-        write_native(play(EPISODES), cached_path(name))
-    return read_dataset(cached_path(name), options)
+    return generated.load_cached(name, options, lambda: play(EPISODES))
 
 
 if __name__ == "__main__":

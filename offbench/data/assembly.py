@@ -9,7 +9,7 @@ import numpy as np
 from offbench.data.boundaries import find_boundaries
 from offbench.data.dataset import Dataset
 from offbench.data.episodes import episode_ids, following, timesteps
-from offbench.data.options import ReadOptions
+from offbench.data.options import DEFAULTS, ReadOptions
 from offbench.data.validation import (
     as_flags,
     as_matrix,
@@ -29,7 +29,6 @@ CONVERTERS = {
     "timeouts": as_flags,
     "episode_ends": as_flags,
 }
-DEFAULTS = ReadOptions()
 
 
 def assemble(

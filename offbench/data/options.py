@@ -19,3 +19,6 @@ class ReadOptions:
     """False where episodes are known to end at terminals only, so that no timeout is to be inferred."""
     largest_move: float | None = None
     """A longer move of the first two observation columns is a reset that the flags missed."""
+
+
+DEFAULTS = ReadOptions()

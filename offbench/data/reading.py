@@ -9,11 +9,10 @@ import h5py
 from offbench.data.dataset import Dataset
 from offbench.data.formats import arrow, d3rlpy, d4rl, minari, minari_metadata, native
 from offbench.data.formats.hdf5 import open_hdf5
-from offbench.data.options import ReadOptions
+from offbench.data.options import DEFAULTS, ReadOptions
 from offbench.errors import InputError
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
-DEFAULTS = ReadOptions()
 
 
 def read_dataset(path: Path, options: ReadOptions = DEFAULTS, name: str | None = None) -> Dataset:

@@ -1,6 +1,7 @@
 """Corrections that make today's MuJoCo compute what MuJoCo 2.1 did.
 
-Each undoes one change to MuJoCo, and a small experiment tells whether the installed version has that change.
+Each undoes one change to MuJoCo. Every supported version has the new masses. For the margins and the
+integrator, a small experiment tells whether the installed one has the change.
 """
 
 from functools import cache
