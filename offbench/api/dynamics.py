@@ -33,16 +33,18 @@ def fit_dynamics(
     precision: Precision = "fp32",
     engine: Mode = "auto",
     progress: bool = True,
+    **reading: Any,
 ) -> Dynamics:
     """Fit the probabilistic ensemble to the rows that have a next observation.
 
-    `config` takes the `dynamics.` settings of `train`, without that prefix.
+    `config` takes the `dynamics.` settings of `train`, without that prefix. `reading` goes to
+    `load_dataset`.
     """
     changes = flatten(config or {})
     check_keys(changes, flatten(DynamicsConfig()), "dynamics")
     settings, seed = changed(DynamicsConfig(), changes), check_seed(seed)
     choice = EngineChoice.from_options(device, engine, precision)
-    data = load_dataset(dataset, env)
+    data = load_dataset(dataset, env, **reading)
     data.require_rewards("The dynamics model")
     data.require_continuous("The dynamics model")
     likely_updates = min(settings.max_epochs, USUAL_EPOCHS) * len(data) // settings.batch_size

@@ -73,9 +73,11 @@ class Experiment:
 
     @property
     def key(self) -> str:
-        dataset = (self.dataset.fingerprint, self.dataset.lineage)
-        facts = vars(replace(self, changed_settings=(), presets=())) | {"dataset": dataset}
-        return hashlib.sha256(canonical(facts)).hexdigest()
+        """Prose and whatever is None are left out, so that a release which adds either finds its runs."""
+        task = self.task and _given(vars(replace(self.task, caveat=None, no_score=None, d4rl_name=None)))
+        facts = vars(self) | {"changed_settings": None, "presets": None, "config": _given(self.config)}
+        facts |= {"dataset": (self.dataset.fingerprint, self.dataset.lineage), "task": task}
+        return hashlib.sha256(canonical(_given(facts))).hexdigest()
 
 
 @dataclass(kw_only=True)
@@ -106,3 +108,7 @@ class RunRecord:
 
 def canonical(value: Any) -> bytes:
     return msgspec.json.encode(value, order="sorted")
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

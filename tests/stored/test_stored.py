@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -11,6 +12,7 @@ import offbench
 from offbench.data.formats import native
 from offbench.nets import tensor_files
 from offbench.runs import record
+from offbench.runs.folder import open_run
 from tests.stored.make import PROBE, RUNS
 
 VERSIONS = sorted(Path(__file__).parent.glob("format-*"))
@@ -68,3 +70,12 @@ def test_a_newer_run_is_refused_by_name_and_left_alone(expected, name):
     with pytest.raises(offbench.InputError, match=f"{name} has .* format 9.*Upgrade"):
         offbench.train("mopo", "dataset.hdf5", out="runs", **RUNS["mopo"])
     assert file.read_bytes() == newer
+
+
+def test_a_later_setting_or_a_reworded_caveat_keeps_a_runs_folder(expected):
+    (folder,) = Path("runs").glob("*/td3_bc-*/seed-0")
+    old = open_run(folder).record.experiment
+    later = replace(old, config=old.config | {"new": None}, task=replace(old.task, caveat="Other words."))
+    assert later.key == old.key
+    assert replace(old, config=old.config | {"new": 0}).key != old.key
+    assert replace(old, task=replace(old.task, time_limit=5)).key != old.key
