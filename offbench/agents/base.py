@@ -19,14 +19,14 @@ Metrics = dict[str, Tensor]
 """Values to log, each `[seed, row]` or `[seed, 1]`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AgentConfig:
     hidden: Widths = (256, 256)
     batch_size: Count = 256
     normalize: Flag = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TDConfig(AgentConfig):
     """For an agent that bootstraps. It is given only rows that end the task or have a next observation."""
 

@@ -1,0 +1,94 @@
+"""The public surface, one promise a line. `python -m tests.surface.describe` adds new ones to the record."""
+
+import inspect
+import re
+from dataclasses import is_dataclass
+from pathlib import Path
+
+import click
+
+import offbench
+from offbench import parts
+from offbench.api.listings import list_agents, list_datasets, list_methods
+from offbench.cli.main import main
+from offbench.distillation.request import Request
+from offbench.distillation.teacher import Teacher
+from offbench.dynamics.model import Dynamics
+from offbench.runs.folder import Run
+from offbench.settings import as_text
+from offbench.training.policy import Policy
+
+RECORD = Path(__file__).with_name("record.txt")
+MANUAL = Path(__file__).parents[2] / "docs"
+HANDED_OUT = (Dynamics, Policy, Request, Run, Teacher)
+NOT_BUILT_BY_USERS = (*HANDED_OUT, offbench.Dataset, offbench.Batch, parts.Noise, parts.Setup)
+
+
+def parameters(name, function):
+    # An internal type's instance, such as a Style, is nothing that a user can pass.
+    everything = inspect.signature(function).parameters.values()
+    own = [each for each in everything if each.name != "self" and not is_dataclass(each.default)]
+    plain = [each for each in own if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    yield f"{name} requires ({', '.join(each.name for each in plain if each.default is each.empty)})"
+    for place, each in enumerate(own):
+        position = f"{place}: " * (each.kind == each.POSITIONAL_OR_KEYWORD)
+        yield f"{name} takes {position}{each.replace(annotation=each.empty)}"
+
+
+def members(name, kind, documented):
+    """Those of ours that the manual names."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("offbench")]
+    names = {each for base in ours for each in (*vars(base), *vars(base).get("__annotations__", ()))}
+    special = {"__call__", "__len__", "forward"} | (set() if kind in NOT_BUILT_BY_USERS else {"__init__"})
+    for member in names & (documented - {"__init__"} | special):
+        value = getattr(kind, member, None)
+        yield from parameters(f"{name}.{member}", value) if callable(value) else [f"{name}.{member}"]
+
+
+def library():
+    text = "".join((MANUAL / f"{page}.md").read_text() for page in ("library", "own-agent", "subsets"))
+    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", text))))
+    named = {
+        f"{each.__name__}.{name}": getattr(each, name) for each in (offbench, parts) for name in each.__all__
+    }
+    for name, value in (named | {kind.__name__: kind for kind in HANDED_OUT}).items():
+        yield name
+        if inspect.isclass(value):
+            yield from members(name, value, documented)
+        elif callable(value):
+            yield from parameters(name, value)
+
+
+def commands():
+    for name, command in main.commands.items():
+        arguments = [each for each in command.params if isinstance(each, click.Argument)]
+        required = [each.opts[-1] for each in command.params if each.required]
+        yield f"$ {name} requires ({', '.join(required)})"
+        for each in command.params:
+            facts = each.to_info_dict()
+            spellings = [f"{arguments.index(each)}: {each.name}"] if each in arguments else each.opts
+            default = "" if facts["default"] is None or facts.get("is_flag") else f"={facts['default']}"
+            yield from (f"$ {name} takes {each}{default}" for each in (*spellings, *each.secondary_opts))
+            for choice in facts["type"].get("choices", ()):
+                yield f"$ {name} takes {spellings[-1]} {choice}"
+
+
+def names():
+    for entry in (*list_agents(), *list_methods()):
+        yield entry["name"]
+        yield from (
+            f"{entry['name']} --set {key}={as_text(value)}" for key, value in entry["settings"].items()
+        )
+    yield from (entry["name"] for entry in list_datasets() if entry["name"].startswith("local/"))
+
+
+def surface():
+    return {*library(), *commands(), *names()}
+
+
+def recorded():
+    return set(RECORD.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(recorded() | surface())))
