@@ -26,7 +26,7 @@ from offbench.files import PathLike, file_sha256
 from offbench.nets.values import Critics
 from offbench.runs.folder import POLICY, RECORD, open_run
 from offbench.training.checkpoints import checkpoint_path
-from offbench.training.policy import CHUNK_ROWS, Policy, read_policy
+from offbench.training.policy import CHUNK_ROWS, Policy, StackPolicy, read_policy
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +58,7 @@ def teacher_values(policy: PathLike, dataset: Dataset, actions: np.ndarray) -> t
     if h5py.is_hdf5(path):
         raise no_values()
     whole = read_policy(_checkpoint_of(path), find_stored_agent, whole=True)
+    _check_order(whole, dataset)
     agent, scaling = whole.agent, whole.scaling
     if not isinstance(getattr(agent, "critics", None), Critics):
         raise no_values()
@@ -101,9 +102,19 @@ def _checkpoint_of(path: Path) -> Path:
 
 def _actions_of_run(path: Path, dataset: Dataset) -> np.ndarray:
     policy = stored_policy(path)
+    _check_order(policy, dataset)
     if policy.agent.setup.obs_dim != dataset.observation_dim or not policy.agent.context:
         return _checked_actions(Policy(policy), dataset)
     return _checked_actions(lambda observations: policy.along(dataset)[0].numpy(), dataset)
+
+
+def _check_order(teacher: StackPolicy, dataset: Dataset) -> None:
+    for field, theirs in teacher.column_names.items():
+        ours = dataset.column_names.get(field, theirs)
+        if ours != theirs and sorted(ours) == sorted(theirs):
+            raise InputError(
+                f"The teacher had its {field} in another order. Give --column {field}={','.join(theirs)}."
+            )
 
 
 def _checked_actions(teacher: Actor, dataset: Dataset) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +50,8 @@ class Dataset:
     comparable_returns: bool = True
     """False where the returns are known not to be those that the environment would pay."""
     observation_layout: Layout | None = None
+    column_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """What a log called each column of its `observations` and its `actions`."""
     declared_bounds: Bounds | None = None
     notes: tuple[str, ...] = ()
     parent_outcomes: Outcomes | None = None
@@ -230,13 +232,13 @@ class Dataset:
 
     def require_continuous(self, user: str) -> None:
         if self.discrete:
-            other = "bc" if len(self) else "reinforce"
+            other = ("bc" if len(self) else "reinforce") + ", or give --continuous" * (self.task is None)
             raise InputError(
                 f"{user} needs continuous actions, and {self.origin.name} has discrete ones. Use {other}."
             )
 
     def _columns(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.type is np.ndarray}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.type is np.ndarray}
 
 
 def _shape_in_words(observation_dim: int, action_dim: int, discrete: bool) -> str:

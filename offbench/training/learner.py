@@ -33,7 +33,7 @@ class Learner:
             if isinstance(network, Network) and team.size > 1:
                 network.share = team.average
         scaling = fit_scalings(job, seeds).to(engine.device)
-        self.policy = StackPolicy(self.agent, scaling, job.dataset.observation_layout)
+        self.policy = StackPolicy(self.agent, scaling, job.dataset.column_names)
 
         view = view_for(job.recipe, self.agent, scaling)
         real = dataset_rows(job, seeds, view, engine.device) if len(job.dataset) else None

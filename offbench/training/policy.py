@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,6 +30,7 @@ class PolicyNote:
     steps: int
     discrete: bool
     observation_layout: Layout | None
+    column_names: dict[str, tuple[str, ...]]
 
 
 def exploring(agent: Agent, scaling: Scaling) -> Callable[[Tensor, Noise], Tensor]:
@@ -41,8 +43,9 @@ class StackPolicy:
 
     _action: Tensor
 
-    def __init__(self, agent: Agent, scaling: Scaling, layout: Layout | None) -> None:
-        self.agent, self.scaling, self.layout, self.device = agent, scaling, layout, scaling.obs_mean.device
+    def __init__(self, agent: Agent, scaling: Scaling, column_names: dict[str, tuple[str, ...]]) -> None:
+        self.agent, self.scaling, self.column_names = agent, scaling, column_names
+        self.device = scaling.obs_mean.device
         self._stream, self._step = Stream(agent.setup.seeds, "evaluation", self.device), 0
 
     def reset(self) -> None:
@@ -95,20 +98,25 @@ class StackPolicy:
 class Policy:
     """What `load_policy` returns: call it on one raw observation, or on rows of them, for raw actions.
 
-    An observation may be a dict where the data's were. A tensor gives a tensor, and anything else a NumPy
-    array; a discrete action is an integer. Call `reset` at the start of each episode, and give `dt` the
-    reward for its last action from the second step on.
+    An observation may be a dict where the data's were, or have a log's `columns`. A tensor gives a tensor,
+    and anything else a NumPy array; a discrete action is an integer. Call `reset` at the start of each
+    episode, and give `dt` the reward for its last action from the second step on.
     """
 
     def __init__(self, stacked: StackPolicy) -> None:
         self._stacked = stacked
+
+    @property
+    def columns(self) -> dict[str, tuple[str, ...]]:
+        """A log's names for the `observations` that it takes and the `actions` that it gives, in order."""
+        return dict(self._stacked.column_names)
 
     def reset(self) -> None:
         self._stacked.reset()
 
     def __call__(self, observation: Any, reward: Any = None) -> Any:
         setup, is_tensor = self._stacked.agent.setup, isinstance(observation, Tensor)
-        flat = flatten_observation(observation, self._stacked.layout)
+        flat = flatten_observation(self._in_order(observation), setup.layout)
         obs = torch.atleast_1d(as_float_tensor(flat, flat.device if is_tensor else torch.device("cpu")))
         if obs.shape[-1] != setup.obs_dim:
             raise InputError(
@@ -124,10 +132,24 @@ class Policy:
         )
         return action if is_tensor else action.numpy()[()]
 
+    def _in_order(self, observation: Any) -> Any:
+        """A dict, a pandas row or a DataFrame is read by the log's names, whatever else it holds."""
+        names = self.columns.get("observations")
+        if not names or not hasattr(observation, "keys"):
+            return observation
+        given = {str(key): key for key in observation.keys()}  # noqa: SIM118
+        if missing := [name for name in names if name not in given]:
+            if self._stacked.agent.setup.layout:  # It is an environment's own.
+                return observation
+            raise InputError(f"The observation has no {missing[0]}. Give these: {', '.join(names)}.")
+        return np.stack([np.asarray(observation[given[name]], np.float32) for name in names], -1)
+
 
 def policy_note(name: str, policy: StackPolicy, slot: int) -> PolicyNote:
     config, setup = flatten(policy.agent.config), policy.agent.setup
-    return PolicyNote(name, config, setup.seeds[slot], setup.steps, setup.discrete, policy.layout)
+    return PolicyNote(
+        name, config, setup.seeds[slot], setup.steps, setup.discrete, setup.layout, policy.column_names
+    )
 
 
 def save_policy(path: Path, name: str, policy: StackPolicy, slot: int) -> None:
@@ -162,4 +184,4 @@ def read_policy(path: Path, find_agent: Callable[[str], type[Agent]], whole: boo
         if saved.keys() == wanted.keys():
             raise InputError(f"{path} holds only a policy. Give its run's folder, or a checkpoint.")
         agent.restore(0, saved)
-    return StackPolicy(agent, scaling, note.observation_layout)
+    return StackPolicy(agent, scaling, note.column_names)

@@ -68,9 +68,32 @@ def test_it_reads_the_same_however_it_was_saved(variant):
     assert load(VARIANTS[variant]).fingerprint == load(CLEAN).fingerprint
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_other_encodings(encoding):
-    assert load("Température °C\n" + CLEAN, encoding).fingerprint == load(CLEAN).fingerprint
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Room °C", "Größe m³", "Presión"])
+def test_names_come_through_in_the_usual_encodings(encoding, name):
+    data = load(CLEAN.replace("obs_0", name), encoding, columns={"observations": [name, "obs_1"]})
+    assert data.fingerprint == load(CLEAN).fingerprint
+
+
+@pytest.mark.parametrize(("title", "encoding"), [("Температура", "cp1251"), ("温度と流量", "cp932")])
+def test_numbers_come_through_in_other_code_pages(title, encoding):
+    assert load(f"{title}\n{CLEAN}", encoding).fingerprint == load(CLEAN).fingerprint
+
+
+def test_a_policy_reads_its_logs_columns_by_name():
+    data = load(CLEAN, columns={"observations": "obs_1,obs_0"})
+    offbench.save_dataset(offbench.distill(data, "random", size=4), "subset.hdf5")
+    (run,) = offbench.train("iql", "subset.hdf5", steps=2, config={"hidden": (8,)})
+    policy, frame = offbench.load_policy(run.path), pd.read_csv("log.csv")
+    assert policy.columns == {"observations": ("obs_1", "obs_0"), "actions": ("action",)}
+    expected = policy(data.observations)
+    assert policy(data.observations[:, ::-1]) != pytest.approx(expected)
+    assert policy(frame) == pytest.approx(expected)
+    assert policy(frame.iloc[1]) == policy({"obs_0": 0.6, "obs_1": 11}) == pytest.approx(expected[1])
+    with pytest.raises(InputError, match="has no obs_1"):
+        policy({"obs_0": 0.6})
+    with pytest.raises(InputError, match="Give --column observations=obs_1,obs_0"):
+        offbench.distill("log.csv", "policy", size=2, policy=run.path)
 
 
 @pytest.mark.parametrize(

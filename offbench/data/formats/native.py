@@ -49,6 +49,7 @@ class _Metadata:
     has_rewards: bool
     comparable_returns: bool
     observation_layout: Layout | None
+    column_names: dict[str, tuple[str, ...]]
     declared_bounds: Bounds | None
     notes: tuple[str, ...]
     fingerprint: str

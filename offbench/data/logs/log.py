@@ -67,7 +67,12 @@ def _read(log: Log, name: str, options: ReadOptions) -> Dataset:
         order, ends, order_notes = put_in_order(clocks, log.source)
         arrays = {field: array[order] for field, array in arrays.items()} | {"episode_ends": ends}
         notes += order_notes
-    return assemble(arrays, name, options, log.source).with_notes(*notes)
+    names = {
+        field: tuple(log.fields[field])
+        for field in ("observations", "actions")
+        if all(log.arrays[column].ndim == 1 for column in log.fields[field])
+    }
+    return replace(assemble(arrays, name, options, log.source), column_names=names).with_notes(*notes)
 
 
 def _field(log: Log, field: str) -> np.ndarray:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
+import ftfy
 import pandas as pd
 
 from offbench.errors import InputError
@@ -55,10 +55,8 @@ class Sheet:
 
 def open_sheet(path: Path, is_header: Callable[[list[str]], bool], example: str) -> Sheet:
     """A title may stand above the header. With no header, the caller gets the widest line to refuse."""
-    decoded = charset_normalizer.from_path(path).best()
-    if decoded is None:
-        raise InputError(f"{path} is not text. Save it as CSV in UTF-8.")
-    text, candidates = io.StringIO(str(decoded), newline=None), []
+    decoded, _ = ftfy.guess_bytes(path.read_bytes())
+    text, candidates = io.StringIO(decoded.removeprefix("\ufeff"), newline=None), []
     for number in range(1, MAX_TITLE_LINES + 1):
         line = text.readline().strip("\n").removeprefix("#")
         if not re.search(f"[{DELIMITERS}]", line) or line.startswith("sep="):
