@@ -32,9 +32,10 @@ def check_kind(name: str, recipe: Recipe, dataset: Dataset) -> None:
     agent_class = recipe.agent_class
     if isinstance(recipe.config, TDConfig) or recipe.imagination or "return_to_go" in agent_class.needs:
         dataset.require_rewards(name)
-    if "timestep" in agent_class.needs and not dataset.has_whole_episodes:
+    if recipe.needs_whole_episodes and len(dataset) and not dataset.has_whole_episodes:
+        user = name if "timestep" in agent_class.needs else "sampling=advantage"
         raise InputError(
-            f"{name} needs whole episodes, and {dataset.origin.label} has single transitions. Distill it "
+            f"{user} needs whole episodes, and {dataset.origin.label} has single transitions. Distill it "
             "with --unit episode."
         )
     if not agent_class.takes_discrete:

@@ -55,7 +55,8 @@ def teacher_actions(policy: PathLike | Actor | None, dataset: Dataset, seed: int
 def teacher_values(policy: PathLike, dataset: Dataset, actions: np.ndarray) -> tuple[np.ndarray, str]:
     """The teacher's value of an action on every row, and its name."""
     path = teacher_file(policy)
-    if h5py.is_hdf5(path):
+    # Under a delay, bpql's critics take the true state, which the data does not show.
+    if h5py.is_hdf5(path) or "true_obs" in stored_policy(path).agent.needs:
         raise no_values()
     whole = read_policy(_checkpoint_of(path), find_stored_agent, whole=True)
     _check_order(whole, dataset)

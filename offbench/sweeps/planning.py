@@ -102,10 +102,7 @@ def _resolved(cells: Sequence[Cell], notes: dict[str, None]) -> Iterator[Unit]:
             if cell.subset:
                 distillation = distillation_of(cell.subset)
                 distillation.check(job.dataset)
-                needs_starts = job.recipe.weighting.sampling == "advantage"
-                if (
-                    needs_starts or "timestep" in job.recipe.agent_class.needs
-                ) and distillation.unit != "episode":
+                if job.recipe.needs_whole_episodes and distillation.unit != "episode":
                     raise InputError(
                         'It needs whole episodes. Exclude it, or give the subset unit = "episode".'
                     )

@@ -2,12 +2,14 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Discrete, Tuple
 
 from offbench.errors import InputError, unknown_name
@@ -37,6 +39,17 @@ def make_task_env(task: Task) -> gymnasium.Env:
 
 def make_registered(env_id: str) -> gymnasium.Env:
     return _make(env_id, None, {})[0]
+
+
+def with_registration(task: Task | None, call: Callable[[], object]) -> Callable[[], None]:
+    """`call` for another process, which would not know an environment that the user registered in this."""
+    return partial(_register_and_call, gymnasium.registry.get(task.env_id) if task else None, call)
+
+
+def _register_and_call(spec: EnvSpec | None, call: Callable[[], object]) -> None:
+    if spec is not None:
+        gymnasium.registry[spec.id] = spec
+    call()
 
 
 def inspect_task(env_id: str) -> Task:

@@ -7,13 +7,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import gymnasium
-from gymnasium.envs.registration import EnvSpec
-
 from offbench.engine.choice import EngineChoice
 from offbench.errors import InputError
 from offbench.executors.processes import run_in_processes
 from offbench.runs.folder import Run, open_run
+from offbench.tasks.environments import with_registration
 from offbench.terminal import progress_bar
 from offbench.training.job import Job
 from offbench.training.seeds import earlier_runs, group_seeds, train_seeds
@@ -38,8 +36,7 @@ def train_in_parallel(
         return train_seeds(job, seeds, out, stack_size, choice, progress)
 
     choice = replace(choice, threads=max(1, choice.threads // workers))
-    task = job.experiment.task
-    spec = gymnasium.registry.get(task.env_id) if task and job.simulator else None
+    task = job.experiment.task if job.simulator else None
     with progress_bar(visible=progress) as bars:
         bar = bars.add_task(
             f"{job.experiment.agent}, {workers} jobs", total=job.experiment.total_steps * len(seeds)
@@ -50,14 +47,9 @@ def train_in_parallel(
                 with suppress(InputError):
                     bars.update(bar, completed=sum(run.record.step for run in earlier_runs(paths).values()))
 
-        calls = [partial(_work, spec, job, members, out, stack_size, choice) for members in groups]
+        calls = [
+            with_registration(task, partial(train_seeds, job, members, out, stack_size, choice, False))
+            for members in groups
+        ]
         run_in_processes(calls, workers, choice.threads, show_progress)
     return [open_run(path) for path in paths.values()]
-
-
-def _work(
-    spec: EnvSpec | None, job: Job, seeds: Sequence[int], out: Path, stack_size: int, choice: EngineChoice
-) -> None:
-    if spec is not None:  # The caller may have registered it, and a new process would not know.
-        gymnasium.registry[spec.id] = spec
-    train_seeds(job, seeds, out, stack_size, choice, progress=False)

@@ -51,6 +51,10 @@ class Recipe:
         return self.rollouts if is_on else None
 
     @property
+    def needs_whole_episodes(self) -> bool:
+        return "timestep" in self.agent_class.needs or self.weighting.sampling == "advantage"
+
+    @property
     def real_rows(self) -> int:
         return share_of(self.config.batch_size, self.rollouts.real_ratio if self.rollouts else 1)
 

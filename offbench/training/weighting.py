@@ -8,7 +8,6 @@ import numpy as np
 from offbench.data.dataset import Dataset
 from offbench.data.episodes import episode_starts
 from offbench.distillation.advantage import episode_advantages
-from offbench.errors import InputError
 from offbench.settings import Positive
 
 
@@ -26,11 +25,6 @@ class Weighting:
         dataset.require_rewards(f"sampling={self.sampling}")
         scores = dataset.outcomes.row_returns[episode_starts(dataset.episode)]
         if self.sampling == "advantage":
-            if not dataset.has_whole_episodes:
-                raise InputError(
-                    f"sampling=advantage needs each episode's start, and {dataset.origin.label} has single "
-                    "transitions. Distill it with --unit episode, or set sampling=return."
-                )
             scores = episode_advantages(dataset, scores)
         scaled = (scores - scores.min()) / (np.ptp(scores) or 1)
         return np.repeat(scaled / self.sampling_temperature, dataset.episode_lengths)

@@ -10,8 +10,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import gymnasium
-from gymnasium.envs.registration import EnvSpec
 from torch import distributed
 
 from offbench import stopping
@@ -19,6 +17,7 @@ from offbench.engine.choice import EngineChoice
 from offbench.errors import InputError, TrainingError
 from offbench.executors.processes import companions
 from offbench.runs.folder import Run
+from offbench.tasks.environments import with_registration
 from offbench.training.checkpoints import restore_checkpoints, save_checkpoints
 from offbench.training.job import Job
 from offbench.training.learner import Learner
@@ -43,9 +42,7 @@ def train_with_workers(
             raise InputError("Under torchrun, the workers train one seed. Give one, or use --workers.")
         with _joined(team, None):
             return _take_part(job, seeds[0], out, choice, team, progress)
-    size, runs = job.experiment.workers, []
-    assert job.experiment.task
-    spec = gymnasium.registry.get(job.experiment.task.env_id)
+    size, task, runs = job.experiment.workers, job.experiment.task, []
     choice = replace(choice, threads=max(1, choice.threads // size))
     for seed in seeds:
         if _is_done(job, seed, out):
@@ -54,7 +51,7 @@ def train_with_workers(
         with tempfile.TemporaryDirectory() as name:
             meeting = Path(name)
             calls = [
-                partial(_help, spec, job, seed, out, choice, Team(rank, size), meeting)
+                with_registration(task, partial(_help, job, seed, out, choice, Team(rank, size), meeting))
                 for rank in range(1, size)
             ]
             with companions(calls, choice.threads) as all_alive:
@@ -70,11 +67,7 @@ def train_with_workers(
     return runs
 
 
-def _help(
-    spec: EnvSpec | None, job: Job, seed: int, out: Path, choice: EngineChoice, team: Team, meeting: Path
-) -> None:
-    if spec is not None:  # The caller may have registered it, and a new process would not know.
-        gymnasium.registry[spec.id] = spec
+def _help(job: Job, seed: int, out: Path, choice: EngineChoice, team: Team, meeting: Path) -> None:
     (meeting / f"ready-{team.rank}").touch()
     with _joined(team, meeting):
         _take_part(job, seed, out, choice, team, progress=False)

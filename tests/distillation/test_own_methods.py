@@ -159,6 +159,11 @@ def test_a_teacher_with_no_values_says_so():
     for policy in (None, np.zeros_like, trained("bc")):
         with pytest.raises(InputError, match=r"critics|only a policy"):
             asked_of(policy, logged_values)
+    (delayed,) = offbench.train(
+        "bpql", env="Pendulum-v1", action_delay=1, online_steps=4, eval_episodes=0, config=tiny("bpql")
+    )
+    with pytest.raises(InputError, match="critics"):
+        asked_of(delayed.path, logged_values)
     run = trained("iql")
     with pytest.raises(InputError, match="Give it those"):
         asked_of(run, lambda teacher, data: teacher.values(data.actions[:5]))

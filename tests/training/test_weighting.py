@@ -31,8 +31,8 @@ def test_scores_run_from_0_to_1_and_every_row_has_its_episodes():
 def test_a_subset_is_weighted_by_the_returns_of_whole_episodes():
     subset = offbench.distill(dataset([[9, -20], [1, 1]]), lambda request: [0, 2], size=2)
     assert Weighting("return").log_weights(subset).tolist() == [0, 10]
-    with pytest.raises(InputError, match="each episode's start"):
-        Weighting("advantage").log_weights(subset)
+    with pytest.raises(InputError, match="sampling=advantage needs whole episodes"):
+        make_job(find_agent("bc"), Source(subset), config={"sampling": "advantage"})
 
 
 def test_held_out_and_unusable_rows_are_neither_weighted_nor_counted():
