@@ -53,7 +53,7 @@ class Sampler:
         fields = drawn[0]
         if len(drawn) > 1:
             fields = {name: torch.cat([each[name] for each in drawn], 1) for name in fields}
-        return Batch(**fields, **(self.extend(fields, noise) if self.extend else {})), picks
+        return Batch(**fields, **({} if self.extend is None else self.extend(fields, noise))), picks
 
     def reprioritize(self, picks: Sequence[Tensor], errors: Tensor) -> None:
         by_part = errors.detach().split([part.size for part in self.parts], 1)
