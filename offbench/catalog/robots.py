@@ -17,7 +17,7 @@ from offbench.tasks.known import KNOWN_TASKS
 from offbench.tasks.task import Task
 
 ROWS = 200_000
-ROBOTS = {"halfcheetah": "HalfCheetah-v5", "hopper": "Hopper-v5"}
+ROBOTS = {"halfcheetah": "HalfCheetah-v5", "hopper": "Hopper-v5", "walker2d": "Walker2d-v5"}
 SNAPSHOTS = {"random": (0,), "medium": (4,), "mixed": (0, 1, 2, 3, 4)}
 """Which of a robot's five play each kind of dataset, in equal shares. The first is untrained."""
 RECIPES = {f"local/{robot}-{kind}-v0": (robot, kind) for robot in ROBOTS for kind in SNAPSHOTS}

@@ -13,21 +13,21 @@ from offbench.catalog import generated, robots
 from offbench.tasks.known import KNOWN_TASKS
 
 HERE, OUT = Path(__file__).parent, Path("results/runs/policies")
-STEPS = {"halfcheetah": 100_000, "hopper": 100_000}
-EVERY, TOP_SCORE, TRIAL_ROWS = 5000, 45, 10_000
+STEPS, EVERY, TOP_SCORE, TRIAL_ROWS = 100_000, 5000, 45, 10_000
 SETTINGS = {"hidden": (64, 64), "envs": 10, "random_steps": EVERY}
 SETTINGS |= dict.fromkeys(("actor_lr", "critic_lr", "temperature_lr"), 1e-3)
+HARDER = {"walker2d": {"hidden": (128, 128), "n_step": 3}}  # With either alone, it misses the top score.
 
 
 def train(robot: str) -> Path:
     (run,) = offbench.train(
         "sac",
         env=robots.ROBOTS[robot],
-        online_steps=STEPS[robot],
+        online_steps=STEPS,
         eval_every=EVERY,
         eval_episodes=2,
         save_policies=True,
-        config=SETTINGS,
+        config=SETTINGS | HARDER.get(robot, {}),
         engine="compiled",
         out=OUT,
     )
@@ -50,7 +50,7 @@ def sampled_score(robot: str, weights: robots.Weights) -> float:
 def pick(robot: str, run: Path) -> None:
     """The untrained snapshot, the first to reach the top score, and those nearest to the quarters between."""
     scores = pd.Series(dtype=float, name="score").rename_axis("step")
-    for step in range(EVERY, STEPS[robot] + 1, EVERY):
+    for step in range(EVERY, STEPS + 1, EVERY):
         scores[step] = sampled_score(robot, weights_at(run, step))
         if scores[step] >= TOP_SCORE:
             break

@@ -63,5 +63,5 @@ def test_they_are_not_taken_for_d4rl(monkeypatch, cli):
 @pytest.mark.parametrize("robot", robots.ROBOTS)
 def test_the_shipped_policies_are_small(robot):
     path = Path(robots.__file__).parent / "policies" / f"{robot}.safetensors"
-    assert path.stat().st_size < 100_000
+    assert path.stat().st_size < (250_000 if robot == "walker2d" else 100_000)  # Its layers are wider.
     assert {len(each) for each in safetensors.numpy.load_file(path).values()} == {5}
