@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format kills references fidelity learning agreement agents online policies small reproduce bench bench-scale bench-gpu clean
+.PHONY: demo test lint format kills references fidelity learning agreement agents online policies small study reproduce bench bench-scale bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -62,6 +62,9 @@ policies: .venv/installed
 
 small: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash results/small/run.sh
+
+study: .venv/installed
+	$(BIN)/python results/study/run.py
 
 reproduce: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash results/reproduce.sh sweeps/d4rl-locomotion.toml results/runs/d4rl $(JOBS)
