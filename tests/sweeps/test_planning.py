@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import offbench
+from offbench.catalog import robots
 from offbench.sweeps import expansion
 from offbench.sweeps.planning import plan, shard_of
 from tests.samples import ROOT, pendulum
@@ -117,6 +118,7 @@ def test_online_agents_need_only_an_environment():
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "sweeps").glob("*.toml")), ids=lambda path: path.stem)
-def test_the_shipped_files_are_valid_and_a_dry_run_writes_nothing(cli, path):
+def test_the_shipped_files_are_valid_and_a_dry_run_writes_nothing(cli, path, monkeypatch):
+    monkeypatch.setattr(robots, "ROWS", 500)
     assert cli("sweep --dry-run", path).stdout.endswith(" waiting.\n")
     assert not Path("results").exists()
