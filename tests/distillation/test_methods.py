@@ -13,7 +13,7 @@ def still(observations):
 
 
 @pytest.mark.parametrize("unit", ["transition", "episode"])
-@pytest.mark.parametrize("method", ["random", "best", "advantage", "coverage", "policy"])
+@pytest.mark.parametrize("method", ["random", "best", "spread", "advantage", "coverage", "policy"])
 @pytest.mark.parametrize(
     ("budget", "rows"),
     [
