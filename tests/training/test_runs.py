@@ -60,15 +60,18 @@ def test_evaluating_more_often_changes_nothing(agent):
     assert [each.step for each in often.read_evaluations()[::2]] == [3, 6, 9, 10]
 
 
-def test_a_loaded_policy_earns_the_logged_returns_by_hand_and_through_evaluate():
-    run = train(seeds=[4, 5])[1]
-    logged = [each.total_reward for each in run.read_evaluations()]
+@pytest.mark.parametrize("agent", ["bc", "dt"])
+def test_a_loaded_policy_earns_the_logged_returns_by_hand_and_through_evaluate(agent):
+    # dt reads its rewards, and must have forgotten the first evaluation by the second.
+    config = tiny(agent) | ({"return_scale": 1.0} if agent == "dt" else {})
+    run = train(agent, seeds=[4, 5], eval_every=5, config=config)[1]
+    logged = [each.total_reward for each in run.read_evaluations()][-2:]
     assert offbench.evaluate(run.path, 3)["returns"][:2] == pytest.approx(logged, rel=1e-4)
-    policy, total = offbench.load_policy(run.path), 0
+    policy, total, reward = offbench.load_policy(run.path), 0, None
     with offbench.make_env("Pendulum-v1") as env:
         observation, _ = env.reset(seed=int(keyed_generator(5, "evaluation starts", 1).integers(2**31)))
         for _ in range(200):
-            observation, reward, *_ = env.step(policy(observation))
+            observation, reward, *_ = env.step(policy(observation, reward))
             total += reward
     assert total == pytest.approx(logged[1], rel=1e-4)
 
