@@ -49,6 +49,7 @@ def _parse_filters(
     help="Keep runs by dataset, method, ratio, agent, seed or a setting. May be repeated.",
 )
 @click.option("--by", metavar="SETTING", multiple=True, help="Give each of its values a row, not a column.")
+@click.option("--rename", nargs=2, multiple=True, metavar="OLD NEW", help="Show an agent under another name.")
 @click.option("--last", type=int, default=1, metavar="N", help="Average each run's last N evaluations.")
 @click.option("--best", is_flag=True, help="Take each run's best evaluation, and say so.")
 @click.option("--baseline", is_flag=True, help="Add the data's own mean score.")

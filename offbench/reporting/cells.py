@@ -1,14 +1,14 @@
 """Results pooled into the cells of a dataset-by-agent table."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from offbench.errors import InputError
+from offbench.errors import InputError, unknown_name
 from offbench.reporting.filtering import check_key
 from offbench.reporting.labels import (
     Row,
@@ -137,6 +137,21 @@ def pool(results: Sequence[Result], protocol: Protocol, by: Sequence[str]) -> li
         members[row, "", result.agent + " (imported)" * (result.agent in taken)].append(result)
     cells = [Cell(*place, each, protocol) for place, each in members.items()]
     return sorted(cells, key=_reading_order)
+
+
+def renamed(cells: Sequence[Cell], names: Mapping[str, str]) -> list[Cell]:
+    """An old name is a whole column's label, or an agent's name, whose settings then stay."""
+    labels = {cell.agent: cell.agent.partition(" (")[0] for cell in cells}
+    for old in names.keys() - {*labels, *labels.values()}:
+        raise unknown_name("agent to rename", old, labels)
+    new = {
+        label: names.get(label, names.get(agent, agent) + label.removeprefix(agent))
+        for label, agent in labels.items()
+    }
+    for name, count in Counter(new.values()).items():
+        if count > 1:
+            raise InputError(f"{count} columns would be named {name!r}. Give each its own name.")
+    return [replace(cell, agent=new[cell.agent]) for cell in cells]
 
 
 def _reading_order(cell: Cell) -> tuple[Any, ...]:

@@ -9,7 +9,7 @@ import pandas as pd
 from offbench.errors import InputError
 from offbench.files import PathLike, as_path
 from offbench.reporting import aggregate_tables as across
-from offbench.reporting.cells import pool
+from offbench.reporting.cells import pool, renamed
 from offbench.reporting.comparisons import Contest, Line, compared_lines, contests
 from offbench.reporting.filtering import keep
 from offbench.reporting.published import published_columns, published_lines, published_table
@@ -37,6 +37,7 @@ class Report:
         columns: Mapping[str, str] | None = None,
         baseline: bool = False,
         published: bool | Sequence[str] = False,
+        rename: Sequence[tuple[str, str]] = (),
     ) -> None:
         self.protocol, self.baseline = Protocol(checked("last", last, Count), best), baseline
         if best and last > 1:
@@ -58,7 +59,7 @@ class Report:
             raise InputError(
                 f"No runs were found in {', '.join(map(str, given))}. Give the --out of `offbench train`."
             )
-        self.cells = pool(keep(results, where or {}), self.protocol, _listed(by))
+        self.cells = renamed(pool(keep(results, where or {}), self.protocol, _listed(by)), dict(rename))
         self.published = (
             published_lines(self.cells, None if published is True else _listed(published))
             if published

@@ -9,12 +9,8 @@ import offbench
 HERE, OUT = Path(__file__).parent, "results/runs/study"
 PROVENANCE = ["dataset", "agent", "seed", "data", "device", "versions"]
 
-
-def command(*arguments: str | Path) -> None:
-    subprocess.run([sys.executable, "-m", "offbench", *arguments], check=True)
-
-
 if __name__ == "__main__":
-    command("sweep", "sweeps/study.toml", "--jobs=2", "--out", OUT)
+    sweep = ["sweep", "sweeps/study.toml", "--jobs=2", "--out", OUT]
+    subprocess.run([sys.executable, "-m", "offbench", *sweep], check=True)
     offbench.learning_curves(OUT).round(2).to_csv(HERE / "curves.csv", index=False)
     offbench.report(OUT, table="runs")[PROVENANCE].to_csv(HERE / "runs.csv", index=False)

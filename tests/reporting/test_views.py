@@ -175,3 +175,21 @@ def test_the_end_of_a_long_log_reads_as_it_does_in_the_whole():
     run = write_run(curve=[step / 7 for step in range(300)], steps=3000)
     for last in (1, 6, 599, 600, 601):
         assert run.read_evaluations(last) == run.read_evaluations()[-last:]
+
+
+def test_an_agent_or_one_of_its_columns_is_renamed_and_none_are_merged(cli):
+    write_cell([10])
+    write_cell([20], **with_beta(1.0))
+    write_cell([30], **with_beta(2.0))
+
+    def shown(*options):
+        lines = json.loads(cli("report --format json", *options).stdout)["cells"]
+        return {line["agent"]: line["score_mean"] for line in lines}
+
+    assert shown("--rename", "iql", "IQL", "--rename", "iql (beta=2.0)", "Ours") == {
+        "IQL (beta=3.0)": 10,
+        "IQL (beta=1.0)": 20,
+        "Ours": 30,
+    }
+    assert "2 columns" in cli("report --rename", "iql (beta=2.0)", "iql (beta=1.0)", status=2).stderr
+    assert "Unknown agent to rename" in cli("report --rename cql CQL", status=2).stderr
