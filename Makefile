@@ -65,6 +65,7 @@ small: .venv/installed
 
 study: .venv/installed
 	$(BIN)/python results/study/run.py
+	$(BIN)/python results/study/tables.py
 
 reproduce: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash results/reproduce.sh sweeps/d4rl-locomotion.toml results/runs/d4rl $(JOBS)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from offbench.data.dataset import Dataset
 from offbench.data.episodes import timesteps
-from offbench.distillation import advantage, best, coverage, policy, random, spread
+from offbench.distillation import advantage, best, coverage, policy, random
 from offbench.distillation.request import Request, Unit
 from offbench.errors import InputError
 from offbench.origin import Selection
@@ -65,7 +65,6 @@ METHODS = {
     for method in (
         Method("random", random.select, is_random=True),
         Method("best", best.select),
-        Method("spread", spread.select),
         Method("advantage", advantage.select),
         Method("coverage", coverage.select),
         Method("policy", policy.select, needs_teacher=True),

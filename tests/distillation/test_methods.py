@@ -7,13 +7,15 @@ from offbench.api import teachers
 from offbench.data.assembly import assemble
 from tests.samples import dataset, independent_rows, numbered, pendulum
 
+SPREAD = "results.study.spread:select"
+
 
 def still(observations):
     return np.zeros((len(observations), 1))
 
 
 @pytest.mark.parametrize("unit", ["transition", "episode"])
-@pytest.mark.parametrize("method", ["random", "best", "spread", "advantage", "coverage", "policy"])
+@pytest.mark.parametrize("method", ["random", "best", SPREAD, "advantage", "coverage", "policy"])
 @pytest.mark.parametrize(
     ("budget", "rows"),
     [
@@ -119,3 +121,14 @@ def test_a_stub_with_negative_rewards_is_warned_of_and_teaches_nothing(caplog, m
     )
     distill(data, "policy", size=1)
     assert set(taught[0].episode) == {9}
+
+
+def test_the_studys_method_keeps_stretches_of_good_episodes_that_lie_far_apart():
+    arrays = numbered([[1] * 8, [0] * 24, [2] * 8])
+    arrays["observations"][:, 0] = 0
+    arrays["observations"][:, 1] = np.repeat([0, 0, -9, 0, *[50] * 12, 0, 0, 0, 9], 2)
+    del arrays["next_observations"]
+    subset = distill(assemble(arrays, "stretches"), SPREAD, size=6, config={"length": 2, "pool": 2.7})
+    assert subset.source_row.tolist() == [0, 1, 4, 5, 38, 39]
+    with pytest.raises(InputError, match="whole episodes"):
+        distill(subset, SPREAD, size=2)

@@ -1,6 +1,6 @@
 """Quality from the episodes' returns, coverage from k-center, and stretches long enough to bootstrap along.
 
-The defaults were fixed on HalfCheetah and Hopper before Walker2d was run: see results/study.
+It is not part of offbench, since it did not pass the test that README.md describes.
 """
 
 from dataclasses import replace
@@ -14,6 +14,7 @@ from offbench.distillation import best
 from offbench.distillation.coverage import farthest_first
 from offbench.distillation.features import standardized
 from offbench.distillation.request import Budget, Request
+from offbench.errors import InputError
 from offbench.settings import Count
 
 Multiple = Annotated[float, Meta(ge=1, description="a number of at least 1")]
@@ -22,7 +23,8 @@ Multiple = Annotated[float, Meta(ge=1, description="a number of at least 1")]
 def select(request: Request, pool: Multiple = 4.0, length: Count = 20) -> np.ndarray:
     """Short stretches of the best episodes, spread over the states that those visit."""
     dataset, size = request.dataset, request.size
-    dataset.require_rewards("spread")
+    if not dataset.has_whole_episodes:
+        raise InputError(f"spread ranks whole episodes, and {dataset.origin.label} has none. Use its parent.")
     wider = Budget(size=int(min(len(dataset), pool * size)))
     rows = best.select(replace(request, unit="episode", budget=wider))
     timestep, observations = dataset.timestep[rows], dataset.observations[rows]
