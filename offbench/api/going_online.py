@@ -68,6 +68,11 @@ def check(name: str, recipe: Recipe, data: Dataset, online_steps: int, workers: 
         )
     if recipe.has_data and settings.keep not in ("all", "none") and not settings.keep_ratio:
         raise InputError("keep_ratio cannot be 0. Give a share above 0, or set keep=none.")
+    if recipe.has_data and settings.keep == "best" and not data.has_whole_episodes:
+        raise InputError(
+            f"keep=best ranks whole episodes, and {data.origin.label} has single transitions. Train on its "
+            "parent, or set keep=random."
+        )
     if not recipe.has_data and (config.normalize or getattr(config, "normalize_rewards", False)):
         raise InputError(
             "With no dataset there is nothing to fit normalize or normalize_rewards on. Set them false."

@@ -87,6 +87,12 @@ def test_which_offline_rows_stay_and_their_share(config, kept, share, prioritize
     assert len(batch.reward.unique()) - len(kept) == config.get("capacity", 20)
 
 
+def test_broken_episodes_are_not_ranked_for_keeping():
+    scattered = offbench.distill(pendulum(), "random", ratio=0.5)
+    with pytest.raises(offbench.InputError, match="whole episodes"):
+        offbench.train("iql", scattered, steps=2, online_steps=2, config={"keep": "best"})
+
+
 def test_the_pretrained_agent_is_the_teacher_of_the_kept_rows():
     config = {"keep": "policy", "keep_min": 6}
     actions = batch_after(
