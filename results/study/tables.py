@@ -7,36 +7,55 @@ from pathlib import Path
 import pandas as pd
 
 import offbench
-from offbench.reporting.statistics import estimate
+from offbench.reporting.statistics import Estimate, average, estimate
 
 HERE = Path(__file__).parent
-CURVES, STEPS = HERE / "curves.csv", 20_000
+CURVES, STEPS, TARGET = HERE / "curves.csv", 20_000, 0.9
+ROBOTS = ["halfcheetah", "hopper", "walker2d"]
 AGENTS, BASELINES = ["bc", "td3_bc", "iql"], ["random", "best"]
-COMPARISONS = [("walker2d", "1%"), ("walker2d", "5%"), ("halfcheetah", "5%"), ("hopper", "5%")]
+COMPARISONS = [("walker2d", "1%"), *((robot, "5%") for robot in reversed(ROBOTS))]
 
 
-def gains(scores: pd.Series, robot: str, budget: str) -> pd.DataFrame:
-    """By seed and agent, spread's score less that of the baseline with the agent's higher mean."""
-
-    def of(method: str, agent: str) -> pd.Series:
-        return scores[f"local/{robot}-mixed-v0 [{method} {budget}]", agent]
-
-    by_agent = {
-        agent: of("spread", agent) - max((of(each, agent) for each in BASELINES), key=pd.Series.mean)
-        for agent in AGENTS
-    }
-    return pd.DataFrame(by_agent).assign(average=lambda table: table.mean(axis=1))
+def mixed(robot: str, *subset: str) -> str:
+    return f"local/{robot}-mixed-v0" + (f" [{' '.join(subset)}]" if subset else "")
 
 
-def gains_table() -> str:
-    curves = offbench.learning_curves(CURVES)
-    scores = curves[curves["step"] == STEPS].set_index(["dataset", "agent", "seed"])["score"].sort_index()
-    lines = [["mixed data", "budget", "seeds", *AGENTS, "average"], ["---"] * (4 + len(AGENTS))]
+def signed(value: Estimate) -> str:
+    return "{:+.1f} [{:+.1f}, {:+.1f}]".format(*value)
+
+
+def gains(scores: pd.Series) -> list[list[str]]:
+    """Seed by seed, spread's score less that of the baseline with the agent's higher mean."""
+    lines = [["mixed data", "budget", "seeds", *AGENTS, "average"]]
     for robot, budget in COMPARISONS:
-        table = gains(scores, robot, budget)
-        cells = ["{:+.1f} [{:+.1f}, {:+.1f}]".format(*estimate(table[name].tolist())) for name in table]
-        lines.append([robot, budget, str(len(table)), *cells])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        table = pd.DataFrame()
+        for agent in AGENTS:
+            baseline = max(
+                (scores[mixed(robot, each, budget), agent] for each in BASELINES), key=pd.Series.mean
+            )
+            table[agent] = scores[mixed(robot, "spread", budget), agent] - baseline
+        table["average"] = table.mean(axis=1)
+        lines.append(
+            [robot, budget, str(len(table)), *(signed(estimate(list(table[name]))) for name in table)]
+        )
+    return lines
+
+
+def margins(scores: pd.Series) -> list[list[str]]:
+    """Each score at 5%, less the target share of the best agent's on all the data, with Welch's interval."""
+    lines = [["mixed data", "target", "method", *AGENTS]]
+    for robot in ROBOTS:
+        target = TARGET * max((scores[mixed(robot), agent] for agent in AGENTS), key=pd.Series.mean)
+        for method in [*BASELINES, "spread"]:
+            samples = [scores[mixed(robot, method, "5%"), agent] for agent in AGENTS]
+            cells = [signed(average([list(2 * each), list(-2 * target)])) for each in samples]
+            lines.append([robot, f"{target.mean():.1f}", method, *cells])
+    return lines
+
+
+def markdown(lines: list[list[str]]) -> str:
+    header, *body = lines
+    return "".join(f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *body])
 
 
 def report(*options: str | Path) -> None:
@@ -44,5 +63,8 @@ def report(*options: str | Path) -> None:
 
 
 if __name__ == "__main__":
-    (HERE / "gains.md").write_text(gains_table())
+    curves = offbench.learning_curves(CURVES)
+    last = curves[curves["step"] == STEPS].set_index(["dataset", "agent", "seed"])["score"].sort_index()
+    (HERE / "gains.md").write_text(markdown(gains(last)))
+    (HERE / "margins.md").write_text(markdown(margins(last)))
     report("--table=subsets", "-o", HERE / "subsets.md", "--plot", HERE / "subsets.png")
