@@ -24,9 +24,11 @@ def against_file_size() -> pd.DataFrame:
             _measure(quick)
             commands = {"info": ["info", file]}
             for method in METHODS.values():
-                options = ["--policy", teacher] if method.needs_teacher else []
-                options += [f"--method={method.name}", "--ratio=0.05", "-o", f"{file}.{method.name}"]
-                commands[f"distill {method.name}"] = ["distill", file, *options]
+                distill = ["distill", file, f"--method={method.name}", "--ratio=0.05", "-o"]
+                commands[f"distill {method.name}"] = [*distill, f"{file}.{method.name}"]
+                if method.needs_teacher:
+                    taught = [*distill, f"{file}.taught", "--policy", teacher]
+                    commands[f"distill {method.name}, given a teacher"] = taught
             size = {"rows": rows, "float32_mb": rows * 4 * (2 * workload.OBS + workload.ACTION + 1) / 1e6}
             lines += [size | {"command": name} | _measure(arguments) for name, arguments in commands.items()]
     return pd.DataFrame(lines)

@@ -63,7 +63,7 @@ def subsets_table(lines: Sequence[Line]) -> Table:
     caption = [
         *_caption(lines),
         "keeps: the share of the same agent's score on all the data, which flatters one that does badly "
-        "there; then the share of the best agent's.",
+        "there; then the share of the best score that an agent in this report has there.",
     ]
     return Table("Subsets", ["dataset", "agent", "method", *budgets, "all"], rows, caption, lines, labels=3)
 

@@ -58,8 +58,10 @@ def markdown(lines: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in [header, ["---"] * len(header), *body])
 
 
-def report(*options: str | Path) -> None:
-    subprocess.run([sys.executable, "-m", "offbench", "report", CURVES, "--overwrite", *options], check=True)
+def report(*output: str | Path, **where: list[str]) -> None:
+    filters = [f"--where={key}={value}" for key, values in where.items() for value in values]
+    command = ["report", CURVES, "--table=subsets", "--overwrite", *filters, *output]
+    subprocess.run([sys.executable, "-m", "offbench", *command], check=True, stdout=subprocess.DEVNULL)
 
 
 if __name__ == "__main__":
@@ -67,4 +69,7 @@ if __name__ == "__main__":
     last = curves[curves["step"] == STEPS].set_index(["dataset", "agent", "seed"])["score"].sort_index()
     (HERE / "gains.md").write_text(markdown(gains(last)))
     (HERE / "margins.md").write_text(markdown(margins(last)))
-    report("--table=subsets", "-o", HERE / "subsets.md", "--plot", HERE / "subsets.png")
+    report("-o", HERE / "subsets.md")
+    methods = ["full", *BASELINES, "spread"]
+    report("--plot", HERE / "mixed.png", dataset=["*-mixed-v0"], agent=AGENTS, method=methods)
+    report("--plot", HERE / "walker2d.png", dataset=["local/walker2d-*"], agent=["td3_bc"])
