@@ -4,7 +4,7 @@ import numpy as np
 
 from offbench.data.dataset import Dataset
 from offbench.data.episodes import episode_starts
-from offbench.distillation.best import warn_of_stubs
+from offbench.distillation.best import keep_episodes
 from offbench.distillation.features import standardized
 from offbench.distillation.request import Request, Unit
 from offbench.errors import InputError
@@ -19,9 +19,7 @@ def select(request: Request, unit: Unit = "episode") -> np.ndarray:
     dataset.require_rewards("advantage")
     if unit == "transition":
         return request.keep_highest(_above_fit(dataset.rewards, dataset.observations, "rows"))
-    advantages = episode_advantages(dataset, dataset.episode_returns)
-    warn_of_stubs(dataset, advantages)
-    return request.keep_highest(advantages)
+    return keep_episodes(request, episode_advantages(dataset, dataset.episode_returns))
 
 
 def episode_advantages(dataset: Dataset, returns: np.ndarray) -> np.ndarray:

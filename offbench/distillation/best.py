@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 
-from offbench.data.dataset import Dataset
 from offbench.distillation.request import Budget, Request, Unit
 from offbench.errors import InputError
 from offbench.settings import share_of
@@ -18,19 +17,20 @@ def select(
     """The episodes of highest undiscounted return; by transition, the rows of highest reward."""
     dataset, budget = request.dataset, request.budget
     dataset.require_rewards("best")
-    scores = dataset.episode_returns if unit == "episode" else dataset.rewards
-    if unit == "episode":
-        warn_of_stubs(dataset, scores)
+    scores = dataset.episode_returns
     if ratio_of == "rows":
-        return request.keep_highest(scores)
+        return keep_episodes(request, scores) if unit == "episode" else request.keep_highest(dataset.rewards)
     # The published "10% BC": that share of the episodes, however many rows they have.
     if budget.ratio is None or unit != "episode":
         raise InputError("ratio_of=episodes counts whole episodes. Use it with --ratio and --unit episode.")
     top = np.argsort(-scores, kind="stable")[: max(1, share_of(len(scores), budget.ratio))]
     whole = Budget(size=int(dataset.episode_lengths[top].sum()), min_size=budget.min_size)
-    return replace(request, budget=whole).keep_highest(scores)
+    return keep_episodes(replace(request, budget=whole), scores)
 
 
-def warn_of_stubs(dataset: Dataset, scores: np.ndarray) -> None:
-    if (dataset.is_stub & (dataset.episode_returns < 0) & (scores > np.median(scores))).any():
+def keep_episodes(request: Request, scores: np.ndarray) -> np.ndarray:
+    dataset, rows = request.dataset, request.keep_highest(scores)
+    flattered = dataset.is_stub & (dataset.episode_returns < 0) & (scores > np.median(scores))
+    if flattered.repeat(dataset.episode_lengths)[rows].any():
         log.warning("An episode that was cut off early ranks high, since it had less time to lose reward.")
+    return rows

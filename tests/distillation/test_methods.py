@@ -123,6 +123,12 @@ def test_a_stub_with_negative_rewards_is_warned_of_and_teaches_nothing(caplog, m
     assert set(taught[0].episode) == {9}
 
 
+def test_a_stub_that_is_left_out_is_not_warned_of(caplog):
+    data = dataset([[-2] * 20] * 9 + [[1] * 20, [-9]])
+    assert set(distill(data, "best", size=20).episode) == {9}
+    assert not caplog.text
+
+
 def test_the_studys_method_keeps_stretches_of_good_episodes_that_lie_far_apart():
     arrays = numbered([[1] * 8, [0] * 24, [2] * 8])
     arrays["observations"][:, 0] = 0
