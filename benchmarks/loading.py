@@ -12,10 +12,13 @@ import pandas as pd
 from benchmarks import workload
 from offbench.distillation.methods import METHODS
 
+TINY = 1000
+"""Rows that show what the interpreter alone takes."""
+
 
 def against_file_size() -> pd.DataFrame:
     lines = []
-    for rows in (1000, 10**6, 10**7):  # The first shows what the interpreter takes.
+    for rows in (TINY, 10**6, 10**7):
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "data.hdf5"
             subprocess.run([sys.executable, "-m", "benchmarks.loading", file, str(rows)], check=True)
@@ -23,7 +26,7 @@ def against_file_size() -> pd.DataFrame:
             quick = ["train", "bc", file, "--steps=1", "--eval-episodes=0", "--out", teacher]
             _measure(quick)
             commands = {"info": ["info", file]}
-            for method in METHODS.values():
+            for method in METHODS.values() if rows > TINY else ():
                 distill = ["distill", file, f"--method={method.name}", "--ratio=0.05", "-o"]
                 commands[f"distill {method.name}"] = [*distill, f"{file}.{method.name}"]
                 if method.needs_teacher:
