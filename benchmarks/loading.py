@@ -22,19 +22,23 @@ def against_file_size() -> pd.DataFrame:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "data.hdf5"
             subprocess.run([sys.executable, "-m", "benchmarks.loading", file, str(rows)], check=True)
-            teacher = Path(folder) / "teacher"
-            quick = ["train", "bc", file, "--steps=1", "--eval-episodes=0", "--out", teacher]
-            _measure(quick)
-            commands = {"info": ["info", file]}
-            for method in METHODS.values() if rows > TINY else ():
-                distill = ["distill", file, f"--method={method.name}", "--ratio=0.05", "-o"]
-                commands[f"distill {method.name}"] = [*distill, f"{file}.{method.name}"]
-                if method.needs_teacher:
-                    taught = [*distill, f"{file}.taught", "--policy", teacher]
-                    commands[f"distill {method.name}, given a teacher"] = taught
+            commands = {"info": ["info", file]} | (_distill_commands(file) if rows > TINY else {})
             size = {"rows": rows, "float32_mb": rows * 4 * (2 * workload.OBS + workload.ACTION + 1) / 1e6}
             lines += [size | {"command": name} | _measure(arguments) for name, arguments in commands.items()]
     return pd.DataFrame(lines)
+
+
+def _distill_commands(file: Path) -> dict[str, list[str | Path]]:
+    teacher = file.parent / "teacher"
+    _measure(["train", "bc", file, "--steps=1", "--eval-episodes=0", "--out", teacher])
+    commands: dict[str, list[str | Path]] = {}
+    for method in METHODS.values():
+        name = f"distill {method.name}"
+        distill: list[str | Path] = ["distill", file, f"--method={method.name}", "--ratio=0.05", "-o"]
+        commands[name] = [*distill, f"{file}.{method.name}"]
+        if method.needs_teacher:
+            commands[f"{name}, given a teacher"] = [*distill, f"{file}.taught", "--policy", teacher]
+    return commands
 
 
 def _measure(arguments: list) -> dict[str, float]:

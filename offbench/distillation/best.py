@@ -17,9 +17,11 @@ def select(
     """The episodes of highest undiscounted return; by transition, the rows of highest reward."""
     dataset, budget = request.dataset, request.budget
     dataset.require_rewards("best")
+    if ratio_of == "rows" and unit == "transition":
+        return request.keep_highest(dataset.rewards)
     scores = dataset.episode_returns
     if ratio_of == "rows":
-        return keep_episodes(request, scores) if unit == "episode" else request.keep_highest(dataset.rewards)
+        return keep_episodes(request, scores)
     # The published "10% BC": that share of the episodes, however many rows they have.
     if budget.ratio is None or unit != "episode":
         raise InputError("ratio_of=episodes counts whole episodes. Use it with --ratio and --unit episode.")
