@@ -23,7 +23,9 @@ FEWER |= {name: {"action_samples": 3} for name in ("cql", "combo")}
 PAGE = """# Every offline agent on `{dataset}`
 
 **These are not D4RL results.** They show that each agent runs and how it does on one small task, with
-settings chosen for time and tuned for none. `make agents` rebuilds this page and `scores.csv`.
+settings chosen for time and tuned for none. `make agents` rebuilds this page and `scores.csv`,
+in 16 minutes on one core of an AMD EPYC. With the same code and seeds on two machines, `morel`'s mean
+differed by 41 points and every other agent's by under 4, so do not rank by this table.
 
 Each has {steps:,} updates, two layers of 64 (in the dynamics model too), batches of 128, and 0.001 for every
 learning rate. `cql` and `combo` draw 3 actions of each kind, `mobile` 3 next states an elite, and `dt` has
