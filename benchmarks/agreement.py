@@ -49,7 +49,7 @@ class TheirActor(Runner):
 
 
 def compare(case: str, data: offbench.Dataset, steps: int, folder: Path) -> list[dict]:
-    config = AS_D3RLPY[case]
+    config = AS_D3RLPY[case] | {"unit_free": False}
     (run,) = offbench.train(
         case, data, steps=steps, eval_every=steps, eval_episodes=EPISODES, config=config, out=folder / case
     )

@@ -14,7 +14,7 @@ from offbench.nets.noise import Noise, Stream
 from offbench.online.config import OnlineConfig
 from offbench.replay.rows import Batch
 from offbench.replay.views import Transitions
-from offbench.settings import Count, Flag, Positive, Real, Scheduled, Share, Widths
+from offbench.settings import Count, Flag, Positive, Real, Scheduled, Share, Widths, added
 from offbench.tasks.layout import Layout
 from offbench.tasks.task import Task
 
@@ -39,6 +39,8 @@ class AgentConfig:
     hidden: Widths = (256, 256)
     batch_size: Count = 256
     normalize: Flag = True
+    unit_free: Flag = added(False)
+    """Do not depend on the data's units. It is on for all data but a benchmark's."""
 
     def _idle(self, run: RunKind) -> Idle:
         yield from ()
@@ -55,6 +57,8 @@ class TDConfig(AgentConfig):
     reward_shift: Real = 0.0
     normalize_rewards: Flag = False
     """Also scale rewards so that the data's best and worst returns differ by 1000."""
+    standardize_rewards: Flag = added(False)
+    """Last of all, divide rewards by their deviation in the training rows."""
     prioritized: Flag = False
     priority_exponent: Share = 0.6
     priority_beta: Scheduled = 0.4

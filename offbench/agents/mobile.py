@@ -33,7 +33,7 @@ class MOBILE(SAC[MOBILEConfig]):
     defaults = MOBILEConfig()
     default_steps, default_online_steps, warmup_steps = 3_000_000, 0, 0
     rollouts = RolloutConfig(real_ratio=0.05, horizon=5)
-    needs = ("is_real", "imagined_next_obs")
+    needs = ("is_real", "imagined_next_obs", "reward_unit")
 
     def __init__(self, config: MOBILEConfig, setup: Setup) -> None:
         super().__init__(config, setup)
@@ -50,7 +50,8 @@ class MOBILE(SAC[MOBILEConfig]):
         u = torch.where(batch.is_real, 0, self.inconsistency(batch, noise))
         reward = batch.reward - self.config.uncertainty_weight * u
         target = reward + batch.discount * self.value(batch.next_obs, noise)
-        return target.clamp(min=self.config.value_floor)
+        floor = self.config.value_floor
+        return target if floor is None else target.clamp(min=floor / batch.reward_unit)
 
     def inconsistency(self, batch: Batch, noise: Noise) -> Tensor:
         """U(s, a): the deviation, over the model's elites, of the mean value of each one's next states."""

@@ -18,6 +18,7 @@ from offbench.dynamics.model import Dynamics
 from offbench.engine.conditions import torch_defaults
 from offbench.errors import InputError
 from offbench.experiment.config import held_out_rows
+from offbench.experiment.data_defaults import dynamics_defaults
 from offbench.files import PathLike, as_path
 from offbench.nets.axes import load_slot, slot_state
 from offbench.nets.tensor_files import load_tensors
@@ -65,6 +66,7 @@ def diagnose_dynamics(
         raise InputError("A diagnosis needs episodes that the model never saw. Give a --holdout above 0.")
     data, seed = load_dataset(dataset, env, **reading), check_seed(seed or 0)
     data, held = data.with_bounds(data.action_bounds), held_out_rows(data, share, seed)
+    changes = dynamics_defaults(data) | changes
     if isinstance(penalty, Plugin):
         settings = RolloutConfig(penalty=1, penalty_kind=penalty, dynamics=changed(DynamicsConfig(), changes))
         check_parts(settings, data.observation_dim, data.action_dim)

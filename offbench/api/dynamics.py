@@ -14,6 +14,7 @@ from offbench.dynamics.model import Dynamics
 from offbench.engine.choice import EngineChoice, Mode, Precision
 from offbench.engine.conditions import torch_defaults
 from offbench.errors import InputError
+from offbench.experiment.data_defaults import dynamics_defaults
 from offbench.nets.axes import load_slot
 from offbench.seeding import check_seed
 from offbench.settings import changed, check_keys, flatten
@@ -50,6 +51,7 @@ def fit_dynamics(
             raise InputError(f"{key} has no effect without {lacks}. Give that, or leave it out.")
     choice = EngineChoice.from_options(device, engine, precision)
     data = load_dataset(dataset, env, **reading)
+    settings = changed(settings, dynamics_defaults(data) | changes)
     data.require_rewards("The dynamics model")
     data.require_continuous("The dynamics model")
     check_model(settings, data.observation_dim, data.action_dim)

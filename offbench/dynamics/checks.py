@@ -68,7 +68,7 @@ def check_model(config: DynamicsConfig, obs_dim: int, action_dim: int) -> Tensor
     part, single = model_part(config.model), DynamicsConfig(members=1, elites=1, model=config.model)
     model, twin = (build_dynamics(single, obs_dim, action_dim, [0]) for _ in range(2))
     inputs, target = _made_up(1, ROWS, obs_dim + action_dim), _made_up(1, 1, ROWS, obs_dim + 1)
-    if getattr(model, "raw_inputs", False):  # Known physics may take a root or a logarithm.
+    if model.is_raw:  # Known physics may take a root or a logarithm.
         inputs = inputs.sigmoid()
     mean, std = outcome = model(inputs)
     if not (mean.isfinite() & std.isfinite()).all():

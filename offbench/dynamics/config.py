@@ -29,6 +29,9 @@ class DynamicsConfig:
     max_epochs: Count = 500
     max_updates: Count | None = None
     model: Annotated[str | Plugin, MODELS] = added("gaussian")
+    standardize: Flag = added(False)
+    """Fit the outcomes, and measure penalties, in the data's own deviations."""
+    learn_termination: Flag = added(False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", MODELS.resolve(self.model))
@@ -60,6 +63,8 @@ class RolloutConfig:
     halt_threshold: Positive = 1.0
     """In units of the members' largest discrepancy on the data."""
     halt_reward: Real | None = None
+    halt_ends: Flag = added(True)
+    """If not, a halt pays `halt_reward` and stays in its state, where the policy tries again."""
     rollouts: Count | None = None
     rollout_every: Count = 1000
     rounds_kept: Count = 5
@@ -71,6 +76,8 @@ class RolloutConfig:
         """An agent's class may hold a bare function in its defaults."""
         object.__setattr__(self, "penalty_kind", PENALTY_KINDS.resolve(self.penalty_kind))
         object.__setattr__(self, "termination", self.termination and TERMINATIONS.resolve(self.termination))
+        if self.termination and self.dynamics.learn_termination:
+            raise InputError("Rollouts end by one rule. Leave out termination or dynamics.learn_termination.")
 
     @property
     def longest_horizon(self) -> int:
@@ -87,7 +94,7 @@ class RolloutConfig:
         if not self.penalty:
             idle["penalty_kind"] = "a penalty above 0"
         if not self.halt:
-            idle |= dict.fromkeys(("halt_threshold", "halt_reward"), "halt=true")
+            idle |= dict.fromkeys(("halt_threshold", "halt_reward", "halt_ends"), "halt=true")
         if self.dynamics.model != "gaussian":
             idle["dynamics.hidden"] = "dynamics.model=gaussian"
         if self.real_ratio == 1:

@@ -1,6 +1,6 @@
 """How wrong an ensemble is on episodes that it never saw, and whether its penalties know it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from offbench.errors import InputError
 from offbench.plugins import Plugin
 from offbench.seeding import keyed_generator
 
-MOST_STARTS, BINS = 5000, 10
+MOST_STARTS, BINS, CHUNK_ROWS, LEAST_CHANCE = 5000, 10, 8192, 1e-7
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,12 @@ class Diagnosis:
     """By `penalty`: its `mean`, and its `rank_correlation` (Spearman's) with the one-step error."""
     calibration: pd.DataFrame
     """By `penalty` and `tenth` of the rows in its order: their one-step `state_error`."""
+    termination: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """One line for a learned termination: the real `terminals`, how many it `expected`, its `recall` and
+    `precision` at even odds, and its `skill`, the share of a constant rate's log loss that it saves."""
 
     def __str__(self) -> str:
-        tables = (self.errors, self.penalties)
+        tables = (table for table in (self.errors, self.penalties, self.termination) if len(table))
         return "\n\n".join(table.to_string(index=False, float_format="{:.3g}".format) for table in tables)
 
 
@@ -38,14 +41,15 @@ class Diagnosis:
 def diagnose(model: BaseDynamics, dataset: Dataset, horizon: int, own: str | Plugin) -> Diagnosis:
     """Roll the elites' mean prediction forward from rows of `dataset`, while each episode goes on."""
     functions = PENALTIES | ({own.name: own.target} if isinstance(own, Plugin) else {})
-    rows = np.flatnonzero(dataset.has_next_observation)
+    is_modelled = dataset.has_next_observation & ~(dataset.terminated & bool(model.termination))
+    rows = np.flatnonzero(is_modelled)
     if len(rows) < BINS:
         raise InputError(
             f"A diagnosis needs {BINS} held-out rows with a next observation, not {len(rows)}. Hold out more."
         )
     rows = np.sort(keyed_generator(0, "diagnosis").permutation(rows)[:MOST_STARTS])
     same_episode = (np.diff(dataset.episode) == 0) & (np.diff(dataset.timestep) == 1)
-    goes_on = np.r_[same_episode & dataset.has_next_observation[1:], False]
+    goes_on = np.r_[same_episode & is_modelled[1:], False]
     deviation = model.input_std[0, :, : dataset.observation_dim]
 
     def logged(column: np.ndarray) -> Tensor:
@@ -62,7 +66,8 @@ def diagnose(model: BaseDynamics, dataset: Dataset, horizon: int, own: str | Plu
         outcome = model.of_elites(mean)[0].mean(0)
         obs = obs + outcome[:, :-1]
         if not lines:
-            uncertainties = {name: penalty(mean, std)[0].cpu().numpy() for name, penalty in functions.items()}
+            scaled = model.standardized(mean, std)
+            uncertainties = {name: penalty(*scaled)[0].cpu().numpy() for name, penalty in functions.items()}
             penalties, calibration = _calibrate(pd.DataFrame(uncertainties), distance(obs))
         errors = {
             "state_error": distance(obs),
@@ -74,7 +79,30 @@ def diagnose(model: BaseDynamics, dataset: Dataset, horizon: int, own: str | Plu
         )
         kept = goes_on[rows]
         rows, obs, start = rows[kept] + 1, obs[kept], start[kept]
-    return Diagnosis(pd.DataFrame(lines), penalties, calibration)
+    return Diagnosis(pd.DataFrame(lines), penalties, calibration, _score_termination(model, dataset, actions))
+
+
+def _score_termination(model: BaseDynamics, dataset: Dataset, actions: np.ndarray) -> pd.DataFrame:
+    if not model.termination:
+        return pd.DataFrame()
+    chunks = (torch.tensor(each).split(CHUNK_ROWS) for each in (dataset.observations, actions))
+    found = [
+        model.ending(*(each.to(model.elites.device) for each in pair))[0][0]
+        for pair in zip(*chunks, strict=True)
+    ]
+    rows = pd.DataFrame({"chance": torch.cat(found).cpu().double().numpy(), "ends": dataset.terminated})
+
+    def log_loss(chance: "pd.Series[float] | float") -> float:
+        return float(-np.log(np.where(rows.ends, chance, 1 - chance).clip(LEAST_CHANCE)).mean())
+
+    line = {
+        "terminals": int(rows.ends.sum()),
+        "expected": rows.chance.sum(),
+        "recall": (rows.chance[rows.ends] > 0.5).mean(),
+        "precision": rows.ends[rows.chance > 0.5].mean(),
+        "skill": 1 - log_loss(rows.chance) / (log_loss(rows.ends.mean()) or np.nan),
+    }
+    return pd.DataFrame([line])
 
 
 def _calibrate(uncertainties: pd.DataFrame, error: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -30,7 +30,7 @@ def build_dynamics(
 class EnsembleDynamics(BaseDynamics):
     def __init__(self, config: DynamicsConfig, obs_dim: int, action_dim: int, seeds: Sequence[int]) -> None:
         stack, outputs = len(seeds), obs_dim + 1
-        super().__init__(config, obs_dim, action_dim, stack)
+        super().__init__(config, obs_dim, action_dim, seeds)
         self.mlp = MLP(
             Stream(seeds, "dynamics initialization").at(0),
             (obs_dim + action_dim, *config.hidden, 2 * outputs),

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from torch import Tensor
 from offbench.data.dataset import Dataset
 from offbench.dynamics.base import BaseDynamics
 from offbench.dynamics.checks import check_penalty, rule_part
-from offbench.dynamics.config import PENALTY_KINDS, TERMINATIONS, RolloutConfig
+from offbench.dynamics.config import PENALTY_KINDS, TERMINATIONS, DynamicsConfig, RolloutConfig
 from offbench.dynamics.diagnosis import Diagnosis, diagnose
 from offbench.dynamics.fit import Fit
 from offbench.dynamics.penalties import Penalty
@@ -19,6 +20,7 @@ from offbench.engine.conditions import torch_defaults
 from offbench.engine.engine import Engine
 from offbench.errors import InputError
 from offbench.nets.axes import MEMBER
+from offbench.nets.mistakes import UserPart
 from offbench.nets.noise import Noise, Stream
 from offbench.plugins import Plugin
 from offbench.replay.buffer import ReplayBuffer
@@ -36,7 +38,8 @@ class Dynamics:
         self.fit = fit
         self._ensemble, self._device = ensemble, ensemble.elites.device
         self._dims = dataset.observation_dim, dataset.action_dim
-        self._termination, self._termination_warning = termination_rule(dataset)
+        config = RolloutConfig(dynamics=DynamicsConfig(learn_termination=ensemble.termination is not None))
+        self._termination, self._termination_warning = termination_rule(dataset, config)
         self._stream, self._steps_drawn = Stream([seed], "rollouts", self._device), 0
 
     @torch_defaults()
@@ -80,7 +83,8 @@ class Dynamics:
 
         `policy` takes a tensor of raw observations, `[row, dim]` on the buffer's device, to raw actions.
         `action_noise` is a deviation in the [-1, 1] scale. Stored rewards are lowered by `penalty` times the
-        uncertainty. `termination` takes raw next observations to booleans, and replaces the task's rule.
+        uncertainty. `termination` takes raw next observations to booleans, and replaces the task's rule,
+        or the learned one.
         """
         self._check_dims(buffer.observation_dim, buffer.action_dim)
         starts, horizon = checked("starts", starts, Count), checked("horizon", horizon, Count)
@@ -88,11 +92,8 @@ class Dynamics:
         settings = changed(RolloutConfig(), asked)
         if settings.penalty:
             self._check_penalty(settings.penalty_kind)
-        rule = rule_part(
-            TERMINATIONS.resolve(termination)
-            if isinstance(termination, str)
-            else termination or self._termination
-        )
+        given = TERMINATIONS.resolve(termination) if isinstance(termination, str) else termination
+        rule = given or self._termination
         if termination is None and self._termination_warning:
             log.warning(self._termination_warning)
             self._termination_warning = None
@@ -106,11 +107,12 @@ class Dynamics:
                 )
             return action.unsqueeze(0)
 
-        def ends(next_obs: Tensor) -> Tensor:
-            with rule.blamed():
-                flags = as_float_tensor(rule(next_obs.to(buffer.device, copy=True)), self._device)
-            return rule.checked(flags.flatten(), "result", (len(next_obs),)) != 0
+        def by_rule(part: UserPart, next_obs: Tensor) -> Tensor:
+            with part.blamed():
+                flags = as_float_tensor(part(next_obs.to(buffer.device, copy=True)), self._device)
+            return part.checked(flags.flatten(), "result", (len(next_obs),)) != 0
 
+        ends = partial(by_rule, rule_part(rule)) if rule else None
         env = ModelEnv(self._ensemble, act, buffer.scaling.to(self._device), ends, settings)
         rollouts = Rollouts(env, starts, self._stream, Engine(self._device))
         first_obs = buffer.sample_raw(starts).obs.to(self._device).unsqueeze(0)

@@ -31,12 +31,12 @@ class PlainDynamics(BaseDynamics):
     """Holds the members' tensors stacked, and lends one member's at a time to a single module."""
 
     def __init__(self, config: DynamicsConfig, obs_dim: int, action_dim: int, seeds: Sequence[int]) -> None:
-        super().__init__(config, obs_dim, action_dim, len(seeds))
+        super().__init__(config, obs_dim, action_dim, seeds)
         assert isinstance(config.model, Plugin)
         build = partial(_Member, model_part(config.model), obs_dim, action_dim)
         member = build(seed=0, index=0)
         self.count, self.call = config.members, partial(functional_call, member)
-        self.raw_inputs = getattr(member.model, "raw_inputs", False)
+        self.is_raw = getattr(member.model, "raw_inputs", False)
         self.members = nn.Module()
         for name, tensor in member.tensors().items():
             stacked = torch.empty(len(seeds), self.count, *tensor.shape, dtype=tensor.dtype)
@@ -60,10 +60,6 @@ class PlainDynamics(BaseDynamics):
 
     def member_state(self) -> list[Tensor]:
         return list(self.members.state_dict().values())
-
-    def inputs(self, obs: Tensor, action: Tensor) -> Tensor:
-        raw = torch.cat([obs, action], -1)
-        return raw.view(-1, *raw.shape[-2:]) if self.raw_inputs else super().inputs(obs, action)
 
     def gradients(self, loss: Tensor) -> Sequence[Tensor]:
         return torch.autograd.grad(loss.sum(), self.weights(), materialize_grads=True)

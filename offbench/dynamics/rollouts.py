@@ -26,18 +26,18 @@ from offbench.tasks.termination import RULES, Rule, never, rule_function
 CHUNK_ROWS = {"cpu": 512, "cuda": 16_384}
 
 
-def termination_rule(
-    dataset: Dataset, rollout_config: RolloutConfig | None = None
-) -> tuple[Rule, str | None]:
-    """The rule that ends rollouts, and a warning if it is known to miss the data's terminals."""
-    if rollout_config and rollout_config.termination:
+def termination_rule(dataset: Dataset, rollout_config: RolloutConfig) -> tuple[Rule | None, str | None]:
+    """The rule that ends rollouts, None for the learned one, and a warning if it misses the data's ends."""
+    if rollout_config.termination:
         return rule_function(rollout_config.termination), None
+    if rollout_config.dynamics.learn_termination:
+        return None, None
     if dataset.task and dataset.task.termination in RULES:
         return RULES[dataset.task.termination], None
     warning = (
         "The data has terminal rows, but no termination rule is known for its environment, so model "
-        "rollouts go on where real episodes would end. If the data is from a known robot, name it with "
-        "--env. Or give a rule: --set termination=package.module:function."
+        "rollouts go on where real episodes would end. Set dynamics.learn_termination=true, or give a rule: "
+        "--set termination=package.module:function."
     )
     return never, warning if dataset.terminated.any() else None
 
@@ -49,7 +49,8 @@ class ModelEnv:
     model: BaseDynamics
     policy: Callable[[Tensor, Noise], Tensor]
     scaling: Scaling
-    termination: Rule
+    termination: Rule | None
+    """None for the model's own."""
     settings: RolloutConfig
     largest_discrepancy: Tensor | None = None
     """`[seed, 1]`, on the data. Only halting needs it."""
@@ -70,21 +71,38 @@ class ModelEnv:
         outcome = own_mean + own_std * noise.normal_like(own_mean)
 
         next_obs, reward = obs + outcome[..., :-1], outcome[..., -1]
-        if self.settings.penalty:  # MOPO's r(s, a) - λ u(s, a).
-            reward = reward - self.settings.penalty * penalty_function(self.settings.penalty_kind)(mean, std)
+        if self.termination:
+            terminated = self.termination(next_obs.flatten(0, 1)).view_as(reward)
+        else:
+            probability, last_reward = model.ending(obs, action)
+            terminated = noise.uniform(obs.shape[1]) < probability
+            # The ensemble has seen no terminal row, so it has no next state to offer for one.
+            next_obs = torch.where(terminated.unsqueeze(-1), obs, next_obs)
+            reward = torch.where(terminated, last_reward, reward)
+        if self.settings.penalty:
+            reward = reward - self.penalty(mean, std)
         valid = ((next_obs > model.state_low) & (next_obs < model.state_high)).all(-1) & reward.isfinite()
-        rows = Rows(obs, action, reward, next_obs, self.termination(next_obs.flatten(0, 1)).view_as(reward))
+        rows = Rows(obs, action, reward, next_obs, terminated)
         if not self.settings.halt:
             return rows, valid
         assert self.largest_discrepancy is not None
         assert self.settings.halt_reward is not None
-        unknown = discrepancy(mean, std) > self.settings.halt_threshold * self.largest_discrepancy
-        # A halt is kept even where the prediction diverged, since nothing is bootstrapped from it.
+        threshold = self.settings.halt_threshold * self.largest_discrepancy
+        unknown = discrepancy(*model.standardized(mean, std)) > threshold
+        # A halt is kept even where the prediction diverged, since its row does not use the prediction.
         return rows._replace(
             reward=torch.where(unknown, self.settings.halt_reward, reward),
             next_obs=torch.where(unknown.unsqueeze(-1), obs, next_obs),
-            terminated=rows.terminated | unknown,
+            terminated=torch.where(unknown, self.settings.halt_ends, rows.terminated),
         ), valid | unknown
+
+    def penalty(self, mean: Tensor, std: Tensor) -> Tensor:
+        """MOPO's λ u(s, a) for raw predictions, in raw units of reward."""
+        model, settings = self.model, self.settings
+        if not settings.penalty:
+            return torch.zeros_like(mean[:, 0, :, 0])
+        uncertainty = penalty_function(settings.penalty_kind)(*model.standardized(mean, std))
+        return settings.penalty * (model.reward_unit * uncertainty if model.standardizes else uncertainty)
 
 
 @torch.no_grad()
@@ -100,7 +118,7 @@ def largest_discrepancy(model: BaseDynamics, datasets: Sequence[Dataset], used: 
             torch.tensor(np.stack([each[part] for each in column]), device=device)
             for column in (observations, actions)
         )
-        found = discrepancy(*model.predict(obs, action)) * used[:, part].to(device)
+        found = discrepancy(*model.standardized(*model.predict(obs, action))) * used[:, part].to(device)
         largest = torch.maximum(largest, found.amax(1, keepdim=True))
     return largest
 

@@ -1,13 +1,15 @@
 """From an agent, a source of rows and the user's options to a RunConfig."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from offbench.agents.registry import NamedAgent
 from offbench.data.dataset import Dataset
 from offbench.experiment import validation
 from offbench.experiment.config import RunConfig
+from offbench.experiment.data_defaults import data_defaults
 from offbench.experiment.options import RunOptions
 from offbench.experiment.presets import (
     PROTOCOL,
@@ -32,13 +34,14 @@ def configure(
     """Bad input is refused here, before any work. With `presets`, it is as an earlier release had it."""
     has_data = source.dataset is not None
 
-    def settings_for(options: RunOptions) -> Settings:
-        return Settings.of(agent.kind, agent.name, options.config, bool(options.online_steps), has_data)
+    def settings_for(options: RunOptions, defaults: Mapping[str, Any]) -> Settings:
+        changes = {**defaults, **options.config}
+        return Settings.of(agent.kind, agent.name, changes, bool(options.online_steps), has_data)
 
     # What needs no data is checked before any download.
     named = named_config(agent, asked.config_name)
     validation.check_options(agent, source, asked)
-    online = settings_for(asked.with_lengths(agent.kind)).online
+    online = settings_for(asked.with_lengths(agent.kind), {}).online
     data = source.open(asked.observation_delay, asked.action_delay, bool(online and online.augment))
     dataset, name = data.dataset, data.dataset.origin.name
     asked, notes = validation.only_possible_phases(agent, dataset, asked)
@@ -49,10 +52,12 @@ def configure(
     if named:
         used = with_named_config(used, named, dataset)
     options = with_presets(asked, used).with_lengths(agent.kind)
+    defaults = data_defaults(agent, dataset, options.config) if presets is None else {}
     steps, online_steps = options.steps or 0, options.online_steps or 0
 
-    settings = settings_for(options)
-    unchanged = settings_for(with_presets(replace(options, config={}), used))
+    settings = settings_for(options, defaults)
+    as_preset = with_presets(replace(options, config={}), used)
+    unchanged = settings_for(as_preset, data_defaults(agent, dataset, as_preset.config) if defaults else {})
     before, after = default_settings(agent.kind) | unchanged.as_dict(), settings.as_dict()
     changed = [key for key in asked.config if key not in after or after[key] != before[key]]
     validation.check_settings(agent.name, settings, changed, dataset, options)

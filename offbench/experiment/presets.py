@@ -21,19 +21,19 @@ SMALL_DATA_ROWS = range(5_000, 20_001)
 
 
 def published_presets(agent: NamedAgent, dataset: str, fine_tuning: bool) -> tuple[Preset, ...]:
-    return without(find_presets(_parent(agent), dataset, fine_tuning), _own_defaults(agent))
+    return without(find_presets(shipped_parent(agent), dataset, fine_tuning), own_defaults(agent))
 
 
 def named_config(agent: NamedAgent, name: str | None) -> Preset | None:
     if name is None:
         return None
     by_agent = config_by_agent(name)
-    if (found := by_agent.get(_parent(agent))) is None:
+    if (found := by_agent.get(shipped_parent(agent))) is None:
         raise InputError(
             f"The config {name} has no settings for {agent.name}. Leave it out, or train one of: "
             f"{', '.join(by_agent)}."
         )
-    return _without(found, _own_defaults(agent))
+    return _without(found, own_defaults(agent))
 
 
 def with_named_config(published: Sequence[Preset], named: Preset, dataset: Dataset) -> tuple[Preset, ...]:
@@ -45,7 +45,7 @@ def with_named_config(published: Sequence[Preset], named: Preset, dataset: Datas
 
 def small_data_note(agent: NamedAgent, dataset: Dataset, options: RunOptions) -> str | None:
     is_small = len(dataset) in SMALL_DATA_ROWS and options.steps
-    if not is_small or options.config_name or _parent(agent) not in config_by_agent(SMALL_DATA):
+    if not is_small or options.config_name or shipped_parent(agent) not in config_by_agent(SMALL_DATA):
         return None
     return (
         f"{dataset.origin.label} has only {len(dataset):,} rows. --config {SMALL_DATA} has settings for "
@@ -54,7 +54,7 @@ def small_data_note(agent: NamedAgent, dataset: Dataset, options: RunOptions) ->
 
 
 def missing_preset_note(agent: NamedAgent, dataset: str) -> list[str]:
-    if not is_benchmark(dataset) or has_preset(_parent(agent), dataset):
+    if not is_benchmark(dataset) or has_preset(shipped_parent(agent), dataset):
         return []
     return [
         f"There is no preset for {agent.name} on {dataset}, so it has its default settings. Published scores "
@@ -78,14 +78,14 @@ def _without(preset: Preset, keys: Collection[str]) -> Preset:
     return Preset(preset.source, {key: value for key, value in preset.settings.items() if key not in keys})
 
 
-def _own_defaults(agent: NamedAgent) -> list[str]:
+def own_defaults(agent: NamedAgent) -> list[str]:
     """A subclass gets its shipped parent's settings, except for these, which it changed on purpose."""
-    parent = _parent(agent)
+    parent = shipped_parent(agent)
     own, inherited = default_settings(agent.kind), default_settings(AGENTS.get(parent, agent.kind))
     if parent in AGENTS:
         own["steps"], inherited["steps"] = agent.kind.default_steps, AGENTS[parent].default_steps
     return [key for key in inherited if key not in own or own[key] != inherited[key]]
 
 
-def _parent(agent: NamedAgent) -> str:
+def shipped_parent(agent: NamedAgent) -> str:
     return next(iter(agent.lineage), agent.name)

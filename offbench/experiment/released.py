@@ -1,7 +1,8 @@
 """Runs of the first release, which the command that began them still finds.
 
-That release had fewer presets, and its identity of a run counted settings that had no effect, but not the
-kind of action, column names or an environment's registration. So the same command may now have another.
+That release had fewer presets and no defaults by the kind of data. Its identity of a run counted
+settings that had no effect, but not the kind of action, column names or an environment's registration. So the
+same command may now have another.
 """
 
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from offbench.agents.registry import NamedAgent
-from offbench.errors import InputError
+from offbench.errors import InputError, NewerFormatError
 from offbench.experiment.config import RunConfig
 from offbench.experiment.configure import configure
 from offbench.experiment.options import RunOptions
@@ -28,14 +29,19 @@ def configure_in(out: Path, agent: NamedAgent, source: Source, asked: RunOptions
     if agent.code or any(folder.glob(f"*/{RECORD}")):
         return today
     for old_folder, old in _released_experiments(folder.parent, agent.name):
+        if isinstance(old, NewerFormatError):
+            with suppress(InputError):  # Only its folder's name can show whether it is this run.
+                then = configure(agent, source, asked, today.experiment.presets)
+                if run_path(out, _as_released(then.experiment), 0).parent == old_folder:
+                    return replace(then, experiment=_as_released(then.experiment))
+            continue
         if not set(old.changed_settings) <= {*asked.config, *today.experiment.changed_settings}:
             continue
         try:
             then = configure(agent, source, asked, old.presets)
         except InputError:
             continue
-        as_released = replace(then.experiment, discrete=None, column_names=None, env_code=None)
-        if as_released.key == old.key and _read_alike(old_folder, then):
+        if _as_released(then.experiment).key == old.key and _read_alike(old_folder, then):
             notes = _differences(old, today.experiment)
             # --force replaces the old run, unless the new one would not be the same experiment.
             return (
@@ -44,10 +50,19 @@ def configure_in(out: Path, agent: NamedAgent, source: Source, asked: RunOptions
     return today
 
 
-def _released_experiments(folder: Path, agent: str) -> Iterator[tuple[Path, Experiment]]:
+def _as_released(experiment: Experiment) -> Experiment:
+    return replace(experiment, discrete=None, column_names=None, env_code=None)
+
+
+def _released_experiments(folder: Path, agent: str) -> Iterator[tuple[Path, Experiment | NewerFormatError]]:
     for candidate in sorted(folder.glob(f"{slug(agent)}-*")):
-        with suppress(InputError, StopIteration):
+        try:
             experiment = open_run(next(candidate.glob(f"*/{RECORD}")).parent).record.experiment
+        except NewerFormatError as error:
+            yield candidate, error
+        except (InputError, StopIteration):
+            continue
+        else:
             if experiment.identity < IDENTITY_VERSION:
                 yield candidate, experiment
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from offbench.agents.base import Agent, AgentConfig, DataStats, TDConfig
 from offbench.data.dataset import Dataset
+from offbench.data.units import reward_unit
 from offbench.dynamics.config import RolloutConfig
-from offbench.dynamics.fit import MIN_ROWS
+from offbench.dynamics.examples import MIN_ROWS
 from offbench.errors import InputError
 from offbench.experiment.weighting import NEEDS, Weighting
 from offbench.online.config import OFFLINE_ROW_SETTINGS, OnlineConfig
@@ -127,7 +128,7 @@ class Settings:
         return replace(
             settings,
             agent=self.agent_class.resolve(self.agent, stats),
-            rollouts=settings._sized_rollouts(len(dataset), stats, steps, online_steps),
+            rollouts=settings._sized_rollouts(dataset, stats, steps, online_steps),
             online=self._with_warmup(dataset, steps, online_steps),
         )
 
@@ -158,17 +159,22 @@ class Settings:
         )
 
     def _sized_rollouts(
-        self, rows: int, stats: DataStats, steps: int, online_steps: int
+        self, dataset: Dataset, stats: DataStats, steps: int, online_steps: int
     ) -> RolloutConfig | None:
         if self.rollouts is None or online_steps:
             return self.rollouts and self.rollouts.sized_for_online(online_steps)
-        rollouts = self.rollouts.sized_for(rows, steps)
+        rollouts = self.rollouts.sized_for(len(dataset), steps)
         if not rollouts.halt or rollouts.halt_reward is not None:
             return rollouts
-        # With negative rewards, an ending that cost only one low reward would be worth seeking.
-        worst = stats.lowest_value(self.td.discount) or stats.lowest_reward
         scale, shift = self.reward_transform
-        return replace(rollouts, halt_reward=(worst - HALT_COST - shift) / scale)
+        unit = scale * reward_unit(dataset.outcomes.rewards)
+        if rollouts.halt_ends:
+            # With negative rewards, an ending that cost only one low reward would be worth seeking.
+            worst = stats.lowest_value(self.td.discount) or stats.lowest_reward
+            reward = worst - HALT_COST * (unit if self.td.standardize_rewards else 1)
+        else:
+            reward = min(0, stats.lowest_reward) - unit
+        return replace(rollouts, halt_reward=(reward - shift) / scale)
 
     def _with_warmup(self, dataset: Dataset, steps: int, online_steps: int) -> OnlineConfig | None:
         if self.online is None or self.online.random_steps is not None:

@@ -10,7 +10,7 @@ from offbench.agents.registry import NamedAgent
 from offbench.agents.variants import check_variant
 from offbench.data.dataset import Dataset
 from offbench.dynamics.checks import check_parts
-from offbench.dynamics.fit import check_fittable
+from offbench.dynamics.examples import check_fittable
 from offbench.dynamics.rollouts import termination_rule
 from offbench.engine.conditions import torch_defaults
 from offbench.errors import InputError
@@ -19,6 +19,8 @@ from offbench.experiment.options import RunOptions
 from offbench.experiment.settings import Settings
 from offbench.experiment.source import RunData, Source
 from offbench.extras import import_extra
+
+FITTED_ON_DATA = ("unit_free", "normalize", "normalize_rewards", "standardize_rewards")
 
 
 def check_options(agent: NamedAgent, source: Source, asked: RunOptions) -> None:
@@ -81,10 +83,9 @@ def check_settings(
             "sampling weights the rows of offline updates that have no priorities. Give --steps, and leave "
             "out prioritized."
         )
-    if not settings.has_data and (settings.agent.normalize or settings.td.normalize_rewards):
-        raise InputError(
-            "With no dataset there is nothing to fit normalize or normalize_rewards on. Set them false."
-        )
+    fitted = [key for key in FITTED_ON_DATA if getattr(settings.agent, key, False)]
+    if fitted and not settings.has_data:
+        raise InputError(f"With no dataset there is nothing to fit {fitted[0]} on. Set it false.")
     if options.workers > 1 and (settings.has_data or settings.rollouts or not traits.stacks):
         raise InputError(
             "Workers share a model-free stacked agent that is online from the start. Use --jobs."
@@ -139,7 +140,11 @@ def _check_online(name: str, settings: Settings, dataset: Dataset, steps: int) -
         )
     settings.agent_class.check_task(settings.agent, task)
     notes = []
-    if rollouts and task.termination is None and not rollouts.termination:
+    if (
+        rollouts
+        and task.termination is None
+        and not (rollouts.termination or rollouts.dynamics.learn_termination)
+    ):
         notes.append(f"No termination rule is known for {task.env_id}, so imagined episodes never end early.")
     if settings.agent_class.traits().undoes_delay and not task.delay:
         notes.append(f"With no delay, {name} is sac. --observation-delay and --action-delay set one.")

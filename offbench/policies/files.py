@@ -62,7 +62,7 @@ def build_policy(
 ) -> PolicyModule:
     """The tensors of a checkpoint can also give the `whole` agent, with its critics."""
     scaling = (ChoiceScaling if note.discrete else Scaling)(
-        *(tensors[f"scaling.{key}"] for key in Scaling._fields)
+        **{key: tensors[f"scaling.{key}"] for key in Scaling._fields if f"scaling.{key}" in tensors}
     )
     dims = len(scaling.obs_mean), len(scaling.action_low)
     setup = Setup(*dims, (note.seed,), note.steps, note.discrete, note.observation_layout)

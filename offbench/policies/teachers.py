@@ -75,7 +75,7 @@ def teacher_values(policy: PolicyLike, dataset: Dataset, actions: np.ndarray) ->
         agent.q_value(scaling.observation(obs[None]), scaling.action(action[None]))[0]
         for obs, action in zip(*chunks, strict=True)
     ]
-    return torch.cat(values).numpy(), _name(path)
+    return (torch.cat(values) * scaling.reward_unit.item()).numpy(), _name(path)
 
 
 def _name(path: Path) -> str:

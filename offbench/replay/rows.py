@@ -21,7 +21,7 @@ class Batch:
     Actions are scaled to [-1, 1], and observations are normalized if that was asked for. `discount` is γ,
     γ^k over k steps, or 0 on a terminal row, so a TD target is `reward + discount * next_value`.
 
-    The fields after `weight` are None unless the agent names them in `needs`.
+    The fields after `weight` are None, or 1, unless the agent names them in `needs`.
     """
 
     obs: Tensor
@@ -33,6 +33,8 @@ class Batch:
     weight: Tensor | float = 1.0
     """What to multiply a row's TD loss by, to undo prioritized sampling."""
 
+    reward_unit: Tensor | float = 1.0
+    """What `standardize_rewards` has divided the rewards by."""
     next_action: Tensor = _UNASKED
     """The action logged at `next_obs`, where `has_next_action`, which comes with it."""
     has_next_action: Tensor = _UNASKED

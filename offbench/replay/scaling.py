@@ -20,6 +20,7 @@ class Scaling(NamedTuple):
     obs_std: Tensor
     action_low: Tensor
     action_high: Tensor
+    reward_unit: Tensor = torch.ones(1, dtype=torch.float32, device="cpu")
 
     def observation(self, raw: Tensor) -> Tensor:
         return (raw - self.obs_mean) / self.obs_std
@@ -42,7 +43,7 @@ class Scaling(NamedTuple):
         return {
             "obs": self.observation(rows.obs),
             "action": self.action(rows.action),
-            "reward": rows.reward,
+            "reward": rows.reward / self.reward_unit[..., 0],
             "next_obs": self.observation(rows.next_obs),
             "terminated": rows.terminated,
             "discount": torch.where(rows.terminated, 0.0, discount),
@@ -85,14 +86,16 @@ def action_scaling(obs_dim: int, bounds: Bounds, discrete: bool = False) -> Scal
 
 
 def fit_scaling(
-    observations: np.ndarray, bounds: Bounds, discrete: bool = False, any_units: bool = False
+    observations: np.ndarray, bounds: Bounds, discrete: bool = False, offset_share: float | None = None
 ) -> Scaling:
-    """With `any_units`, the published offset shrinks where it would drown a column of very small numbers."""
+    """The published offset drowns very small numbers. `offset_share` limits it, in deviations."""
     mean, std = observations.mean(0, dtype=np.float64), observations.std(0, dtype=np.float64)
     scale = std + STD_OFFSET
-    if any_units:
+    if offset_share is not None:
         only_rounding = std <= np.maximum(1e-12, 1e-7 * np.abs(mean))
-        scale = np.where(only_rounding, np.maximum(1, np.abs(mean)), np.minimum(scale, 1.1 * std))
+        scale = np.where(
+            only_rounding, np.maximum(1, np.abs(mean)), np.minimum(scale, (1 + offset_share) * std)
+        )
     raw = action_scaling(len(mean), bounds, discrete)
     return raw._replace(obs_mean=torch.tensor(mean).float(), obs_std=torch.tensor(scale).float())
 

@@ -79,12 +79,14 @@ class Transitions:
         def logged(name: str, index: Tensor, like: str, otherwise: float) -> Tensor:
             return store.extra(name, index, torch.full_like(fields[like], otherwise))
 
-        extras = {}
+        extras, unit = {}, self.scaling.reward_unit.view(-1, *[1] * (first.ndim - 1))
         if "next_action" in self.needs:
             extras["next_action"] = self.scaling.action(logged("next_action", last, "action", 0))
             extras["has_next_action"] = logged("has_next_action", last, "terminated", False)
         if "return_to_go" in self.needs:
-            extras["return_to_go"] = logged("return_to_go", first, "reward", -math.inf)
+            extras["return_to_go"] = logged("return_to_go", first, "reward", -math.inf) / unit
+        if "reward_unit" in self.needs:
+            extras["reward_unit"] = unit.expand_as(fields["reward"])
         if "is_real" in self.needs:
             extras["is_real"] = torch.full_like(fields["terminated"], store.is_real)
         if "timestep" in self.needs:

@@ -1,6 +1,6 @@
 """The one training loop, on an agent and phases that are built for a stack of trials. It writes no file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from torch import Tensor, nn
 
@@ -65,7 +65,7 @@ class Learner:
                 for source in phase.sources.values():
                     since = step - begin - source.start
                     if since >= 0 and since % source.period == 0:
-                        source.refresh(step - begin)
+                        self.state.metrics.update(source.refresh(step - begin) or {})
                     stops.append(begin + source.start + max(0, _next_multiple(since, source.period)))
                 done, due = (earlier_updates + phase.updates_by(each - begin) for each in (step, min(stops)))
                 if due > done:
@@ -105,6 +105,9 @@ class Learner:
         return {
             name: value for source in self.sources.values() for name, value in source.metrics(slot).items()
         }
+
+    def warnings(self, slot: int, step: int, metrics: Mapping[str, float]) -> dict[str, str]:
+        return dict(filter(None, (source.warning(slot, step, metrics) for source in self.sources.values())))
 
     def close(self) -> None:
         for source in self.sources.values():

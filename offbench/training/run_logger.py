@@ -72,6 +72,11 @@ class RunLogger:
             )
             self.record.engine = engine
 
+    def warn_once(self, problem: str, details: str) -> None:
+        if not any(note.startswith(problem) for note in self.record.notes):
+            self.record.notes.append(f"{problem}. {details}")
+            log.warning("Seed %d: %s", self.record.seed, self.record.notes[-1])
+
     def fail(self, reason: str) -> None:
         log.error("Seed %d failed. %s", self.record.seed, reason)
         self.record.error = reason

@@ -136,9 +136,10 @@ class Trainer:
         metrics = self.learner.state.metrics
         by_slot = torch.cat(list(metrics.values()), 1).tolist() if metrics else [[]] * len(self.trials)
         for slot, logger in self.live.items():
-            logger.log_metrics(
-                step, self.learner.source_metrics(slot) | dict(zip(metrics, by_slot[slot], strict=True))
-            )
+            values = self.learner.source_metrics(slot) | dict(zip(metrics, by_slot[slot], strict=True))
+            logger.log_metrics(step, values)
+            for problem, details in self.learner.warnings(slot, step, values).items():
+                logger.warn_once(problem, details)
         self._call_back("log", self.live)
 
     def _evaluate(self, step: int, slots: Collection[int]) -> None:
@@ -166,7 +167,7 @@ class Trainer:
 
     def _announce(self, step: int, returns: Sequence[float], loggers: Sequence[RunLogger]) -> None:
         facts = [f"return {', '.join(f'{each:.1f}' for each in returns)}"] if returns else []
-        for name in ("rollout_length", "holdout_action_error"):
+        for name in ("rollout_length", "rollouts_off_data", "holdout_action_error"):
             values = [each.record.last_metrics[name] for each in loggers if name in each.record.last_metrics]
             if values:
                 facts.append(f"{name.replace('_', ' ')} {', '.join(f'{value:.3g}' for value in values)}")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `make learning PENDULUM=... HALFCHEETAH=...`: do the agents learn, with their default settings?
+# `make learning PENDULUM=... HALFCHEETAH=...`: do the agents learn, with their published settings?
 # docs/results.md says what the two files are. About 40 minutes on two cores.
 set -euo pipefail
 pendulum=${1:?give PENDULUM=pendulum_random_v1.1.0.h5}
@@ -8,7 +8,7 @@ out=results/runs/learning
 best=datasets/halfcheetah-best.hdf5
 export OMP_NUM_THREADS=1
 
-train() { offbench train "$@" --eval-episodes 20 --out $out; }
+train() { offbench train "$@" --eval-episodes 20 --set unit_free=false --out $out; }
 
 on_pendulum() {
     local options=("$pendulum" --env Pendulum-v1 --steps 10000)

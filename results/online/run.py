@@ -59,7 +59,7 @@ def fine_tuning() -> None:
     figure = Figure(figsize=(6, 5), layout="constrained")
     scores, weights = figure.subplots(2, sharex=True, height_ratios=(2, 1))
     for colour, label, cap in zip(COLOURS, ("adaptive weight", "weight at zero"), (0.4, 0), strict=False):
-        config = NARROW | {"batch_size": 128, "updates_per_step": 3, "max_bc_weight": cap}
+        config = NARROW | {"batch_size": 128, "updates_per_step": 3, "max_bc_weight": cap, "unit_free": False}
         runs = train(
             "fine_tuning", "redq_bc", data, steps=3000, online_steps=5000, eval_every=500, config=config
         )

@@ -48,7 +48,7 @@ def pendulum(paths: argparse.Namespace) -> Iterator[dict]:
                 data, "policy", ratio=0.1, policy=teacher, seed=draw, config={"rule": rule}
             )
             for agent in ("td3_bc", "mopo"):
-                config = read_toml(HERE.parent / "demo" / f"{agent}.toml")
+                config = read_toml(HERE.parent / "demo" / f"{agent}.toml") | {"unit_free": False}
                 protocol = {"steps": 3000, "seeds": range(3), "eval_episodes": EPISODES}
                 yield from map(line, offbench.train(agent, subset, config=config, out=paths.out, **protocol))
 

@@ -157,6 +157,11 @@ def test_a_loop_of_ones_own_has_the_same_checks():
 
 def test_idle_settings():
     assert RolloutConfig(penalty=1, halt=True).idle_settings() == {}
-    assert set(RolloutConfig().idle_settings()) == {"penalty_kind", "halt_threshold", "halt_reward"}
+    assert set(RolloutConfig().idle_settings()) == {
+        "penalty_kind",
+        "halt_threshold",
+        "halt_reward",
+        "halt_ends",
+    }
     all_real = RolloutConfig(penalty=1, halt=True, real_ratio=1)
     assert set(all_real.idle_settings()) == {"penalty", "penalty_kind", "halt_reward"}

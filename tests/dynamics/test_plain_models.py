@@ -37,10 +37,16 @@ class Biased(Linear):
 
 
 @pytest.mark.parametrize(
-    ("model", "expected"), [(Linear, [6.5, 1]), (Biased, [7.5, 2]), (Physical, [6.5, 6])]
+    ("model", "standardize", "expected"),
+    [
+        (Linear, True, [6.5, 1]),
+        (Biased, False, [7.5, 2]),
+        (Biased, True, [6.5 + 3**-0.5, 1 + 2 * 3**-0.5]),
+        (Physical, True, [6.5, 6]),
+    ],
 )
-def test_a_deterministic_model_learns_by_its_own_loss_and_inputs(model, expected):
-    config = PAIR | {"model": model, "lr": 0.1, "max_updates": 150}
+def test_a_deterministic_model_learns_by_its_own_loss_and_inputs(model, standardize, expected):
+    config = PAIR | {"model": model, "lr": 0.1, "max_updates": 150, "standardize": standardize}
     next_obs, reward = offbench.fit_dynamics(linear_system(), config=config).predict([6], [0.5])
     assert [next_obs.item(), reward.item()] == pytest.approx(expected, abs=0.05)
 

@@ -20,12 +20,18 @@ CPU = torch.device("cpu")
 
 def seen(agent, data, *fields, **config):
     """What batches hold for each (episode, step) that they start from."""
-    config |= {"normalize": False, "batch_size": 200, "hidden": (4,)}
+    config = {"normalize": False, "unit_free": False, "batch_size": 200, "hidden": (4,)} | config
     run = run_config(agent, data, action_bounds=(-1, 1), steps=1, config=config)
     batch = learner_for(run).phases[0].sample(Stream([0], "test").at(0))[0]
     starts = batch.obs[0].view(200, -1)[:, :2].long().tolist()
     columns = [getattr(batch, field)[0].double().round(decimals=5).tolist() for field in fields]
     return {tuple(start): values for start, *values in zip(starts, *columns, strict=True)}
+
+
+def test_rewards_and_returns_are_standardized_last_of_all():
+    config = {"discount": 1, "reward_scale": 3, "reward_shift": 1, "standardize_rewards": True}
+    found = seen("cal_ql", dataset([[1, 5]], terminal=[0]), "reward", "return_to_go", **config)
+    assert found == {(0, 0): [2, 10], (0, 1): [8, 8]}
 
 
 def spans(data, **config):

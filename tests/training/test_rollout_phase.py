@@ -7,7 +7,7 @@ import torch
 import offbench
 from offbench.dynamics.ensemble import EnsembleDynamics
 from offbench.nets.noise import Stream
-from tests.samples import independent_rows, learner_for, pendulum, run_config, tiny
+from tests.samples import independent_rows, learner_for, make_constant, pendulum, run_config, tiny
 
 OBS = np.linspace(0, 1, 50).reshape(-1, 1)
 DATA = independent_rows(OBS, 2 * OBS - 1, np.full(50, -2.0), OBS)
@@ -27,12 +27,22 @@ def drifting_model(config):
     return model
 
 
-def batches(agent, steps=1, **config):
-    """A batch after each step."""
-    config = {"hidden": (4,), "normalize": False, "rollout_every": 1, "rollouts": 20} | config
+def drifting_learner(agent, steps, config):
+    config = {
+        "hidden": (4,),
+        "normalize": False,
+        "unit_free": False,
+        "rollout_every": 1,
+        "rollouts": 20,
+    } | config
     config["dynamics"] = {"hidden": (1,), "members": 2, "elites": 2}
     run = run_config(agent, DATA, steps=steps, config=config)
-    learner = learner_for(run, drifting_model(run.settings.rollouts.dynamics))
+    return learner_for(run, drifting_model(run.settings.rollouts.dynamics))
+
+
+def batches(agent, steps=1, **config):
+    """A batch after each step."""
+    learner = drifting_learner(agent, steps, config)
     return [learner.phases[0].sample(Stream([0], "test").at(0))[0] for _ in learner.run(0, [1])]
 
 
@@ -53,6 +63,48 @@ def test_morel_halts_where_the_members_disagree_more_than_on_the_data():
     (free,) = batches("morel", real_ratio=0, halt=False)
     assert not free.terminated.any()
     assert free.obs.max() > 4
+
+
+def test_a_halt_that_does_not_end_stays_where_it_is_at_less_than_the_lowest_reward():
+    (batch,) = batches("morel", real_ratio=0, halt_ends=False)
+    unknown = batch.obs[..., 0] > 1
+    assert unknown.any()
+    assert not batch.terminated.any()
+    assert torch.equal(batch.next_obs[unknown], batch.obs[unknown])
+    assert batch.reward[unknown].unique().tolist() == [-4]
+    assert not run_config("morel", DATA).settings.rollouts.halt_ends
+    assert run_config("morel", DATA, config={"halt_reward": -9}).settings.rollouts.halt_ends
+
+
+@pytest.mark.parametrize(
+    ("config", "value", "off_data", "sign"),
+    [
+        ({"horizon": 1}, 0, 0, None),
+        ({"horizon": 1}, 70, 0, "value imagined rows at 70"),
+        ({"horizon": 3}, 0, 1, "earn 1 a step, where the data earns -2"),
+        ({"horizon": 3, "penalty": 1e5, "penalty_kind": "discrepancy"}, 0, 1, None),
+    ],
+)
+def test_the_signs_of_an_exploited_model(config, value, off_data, sign):
+    learner = drifting_learner("mopo", 1, {"penalty": 0, "rollouts": 200} | config)
+    make_constant(learner.agent.critics, value, value)
+    next(learner.run(0, [1]))
+    metrics = {name: values.item() for name, values in learner.state.metrics.items()}
+    assert metrics["rollouts_off_data"] == pytest.approx(off_data, abs=0.15)
+    assert (metrics["imagined_reward"], metrics["real_reward"]) == pytest.approx((1, -2), abs=1e-3)
+    assert (metrics["imagined_value"], metrics["real_value"]) == pytest.approx((value, value))
+    assert not learner.warnings(0, 0, metrics)
+    warnings = list(learner.warnings(0, 1, metrics).values())
+    assert [sign in each for each in warnings] == [True] * bool(sign)
+
+
+def test_a_run_warns_once_and_keeps_the_warning(monkeypatch, caplog):
+    monkeypatch.setattr("offbench.training.phases.exploitation._highest_value", lambda *_: -1e9)
+    (run,) = offbench.train("mopo", pendulum(), steps=10, eval_episodes=0, config=tiny("mopo"))
+    (note,) = (note for note in run.record.notes if "exploiting" in note)
+    assert "At step 2," in note
+    assert "Raise penalty" in note
+    assert caplog.text.count("exploiting") == 1
 
 
 def test_the_horizon_follows_its_schedule_and_old_rounds_are_dropped():

@@ -90,7 +90,7 @@ def test_rows_with_no_successor_teach_bc_but_no_value(monkeypatch):
     data = dataset([[1, 2], [3, 4]], terminal=[1], stored_next=False)
     for agent, agent_class, rewards in (("bc", BC, {1, 2, 3, 4}), ("td3_bc", TD3BC, {1, 3, 4})):
         seen = batches_seen(monkeypatch, agent_class)
-        train(agent, data)
+        train(agent, data, config=tiny(agent, unit_free=False))
         assert set(torch.cat([batch.reward for batch in seen]).flatten().tolist()) == rewards
 
 
@@ -127,7 +127,7 @@ def test_the_dynamics_see_no_held_out_episode_and_are_shared_between_penalties(m
 @pytest.mark.parametrize(("ratio", "real"), [(0.29, 29), (0, 0)])
 def test_training_batches_have_the_exact_share_of_real_rows(monkeypatch, ratio, real):
     seen = batches_seen(monkeypatch, SAC)
-    train("mopo", config=tiny("mopo", batch_size=100, real_ratio=ratio))
+    train("mopo", config=tiny("mopo", batch_size=100, real_ratio=ratio, standardize_rewards=False))
     assert {int(np.isin(batch.reward, pendulum().rewards).sum()) for batch in seen} == {real}
 
 

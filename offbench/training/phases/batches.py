@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from offbench.data.units import reward_unit
 from offbench.experiment.config import RunConfig, Trial
 from offbench.experiment.settings import Settings
 from offbench.replay.priorities import Priorities
@@ -12,6 +13,7 @@ from offbench.replay.scaling import Scaling, action_scaling, fit_scaling, stack_
 from offbench.replay.stores import SharedRows, Store
 from offbench.replay.views import Transitions
 from offbench.schedule import Schedule
+from offbench.tasks.task import Task
 
 
 def distinct_configs(trials: Sequence[Trial]) -> list[RunConfig]:
@@ -21,17 +23,27 @@ def distinct_configs(trials: Sequence[Trial]) -> list[RunConfig]:
 
 
 def fit_scalings(trials: Sequence[Trial]) -> Scaling:
-    def fit(trial: Trial) -> Scaling:
-        dataset = trial.config.dataset
-        actions = (trial.config.experiment.action_bounds, dataset.discrete)
-        if not trial.config.settings.agent.normalize:
-            return action_scaling(dataset.observation_dim, *actions)
-        # A simulator's near-constant columns hold numerical noise, which the published offset rightly mutes.
-        return fit_scaling(trial.training_data().observations, *actions, any_units=dataset.task is None)
-
     if distinct_configs(trials)[1:] or trials[0].config.experiment.holdout:
-        return stack_scalings([fit(trial) for trial in trials])
-    return stack_scalings([fit(trials[0])] * len(trials))
+        return stack_scalings([_fit_scaling(trial) for trial in trials])
+    return stack_scalings([_fit_scaling(trials[0])] * len(trials))
+
+
+def _fit_scaling(trial: Trial) -> Scaling:
+    settings, data = trial.config.settings, trial.training_data()
+    actions = (trial.config.experiment.action_bounds, data.discrete)
+    scaling = action_scaling(data.observation_dim, *actions)
+    if settings.agent.normalize:
+        scaling = fit_scaling(data.observations, *actions, _offset_share(settings, data.task))
+    if settings.td.standardize_rewards:
+        scaling = scaling._replace(reward_unit=torch.tensor([reward_unit(data.rewards)]))
+    return scaling
+
+
+def _offset_share(settings: Settings, task: Task | None) -> float | None:
+    """A known simulator's near-constant columns hold numerical noise, which the published offset mutes."""
+    if settings.agent.unit_free and not (task and task.reference_returns):
+        return 0
+    return None if task else 0.1
 
 
 def dataset_rows(trials: Sequence[Trial], view: Transitions, device: torch.device) -> SharedRows:

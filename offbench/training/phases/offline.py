@@ -9,6 +9,7 @@ import torch
 
 from offbench.dynamics.base import BaseDynamics
 from offbench.dynamics.rollouts import ModelEnv, largest_discrepancy, termination_rule
+from offbench.dynamics.support import Support
 from offbench.engine.engine import Engine
 from offbench.experiment.config import Trial
 from offbench.nets.noise import Noise
@@ -18,6 +19,7 @@ from offbench.replay.sampler import Part
 from offbench.replay.stores import SharedRows
 from offbench.replay.views import Fields, Transitions
 from offbench.training.phases.batches import distinct_configs, real_part, sampler
+from offbench.training.phases.exploitation import ExploitationCheck
 from offbench.training.phases.phase import Phase
 from offbench.training.phases.rollouts import ModelRollouts
 
@@ -48,7 +50,10 @@ def offline_phase(
     source = ModelRollouts(env, real, agent.setup.seeds, steps, engine)
     parts.append(Part(source.ring, settings.agent.batch_size - settings.real_rows))
     draws = partial(_model_draws, env, agent.model_draws) if agent.traits().draws_from_model else None
-    return Phase(steps, replace(sampler(config, parts, view), extend=draws), {"rollouts": source})
+    datasets = (trial.training_data() for trial in trials)
+    support = Support.of(dynamics, rollouts.dynamics, datasets, agent.setup.seeds)
+    sources = {"rollouts": source, "exploitation": ExploitationCheck(trials, policy, source, support)}
+    return Phase(steps, replace(sampler(config, parts, view), extend=draws), sources)
 
 
 @torch.no_grad()

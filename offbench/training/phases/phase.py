@@ -1,10 +1,11 @@
 """A stretch of training, as plain data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from torch import nn
 
+from offbench.engine.stepping import Outputs
 from offbench.replay.sampler import Sampler
 
 
@@ -22,11 +23,16 @@ class RowSource(nn.Module):
         self.failures: dict[int, str] = {}
         """Why a slot cannot go on."""
 
-    def refresh(self, step: int) -> None:
+    def refresh(self, step: int) -> Outputs | None:
+        """Any values that it returns, each `[seed, 1]`, are logged and checkpointed with the agent's."""
         raise NotImplementedError
 
     def metrics(self, slot: int) -> dict[str, float]:
         return {}
+
+    def warning(self, slot: int, step: int, metrics: Mapping[str, float]) -> tuple[str, str] | None:
+        """What is amiss, in words that never change, and then the evidence and the remedy."""
+        return None
 
     def close(self) -> None:
         pass

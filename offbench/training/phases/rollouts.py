@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from offbench.dynamics.rollouts import ModelEnv, Rollouts
+from offbench.dynamics.rollouts import ModelEnv, Rollouts, Trajectories
 from offbench.engine.engine import Engine
 from offbench.nets.noise import Stream
 from offbench.replay.rows import packed_width, unpack
@@ -11,11 +11,15 @@ from offbench.replay.stores import EPISODE_STRIDE, RingBuffer, Store
 from offbench.schedule import Schedule
 from offbench.training.phases.phase import RowSource
 
+KEPT_ROLLOUTS = 256
+
 
 class ModelRollouts(RowSource):
     """Rolls real states forward in the model, and keeps the latest rounds in `ring`."""
 
     rollout_length: Tensor
+    latest: Trajectories
+    """The first few rollouts of the last round."""
 
     def __init__(
         self, env: ModelEnv, real: Store, seeds: tuple[int, ...], steps: int, engine: Engine
@@ -38,6 +42,7 @@ class ModelRollouts(RowSource):
         number, horizon = step // self.period, self.horizon.whole_at(step)
         drawn = number * self.rollouts.chunks * self.settings.longest_horizon
         table, valid = self.rollouts(starts, drawn, horizon)
+        self.latest = Trajectories(table[:, :KEPT_ROLLOUTS].clone(), valid[:, :KEPT_ROLLOUTS].clone())
         episode = torch.arange(number * self.count, (number + 1) * self.count, device=table.device)
         place = episode.unsqueeze(1) * EPISODE_STRIDE + torch.arange(horizon, device=table.device)
         for slot in range(len(table)):
