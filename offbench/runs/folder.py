@@ -19,6 +19,7 @@ from offbench.runs.record import FORMAT_VERSION, Experiment, RunRecord, Status
 DEFAULT_OUT = "results/runs"
 RECORD, EVALUATIONS, METRICS = "run.json", "evaluations.csv", "metrics.csv"
 POLICY, DYNAMICS, LOCK = "policy.safetensors", "dynamics.safetensors", ".lock"
+ESTIMATES = "estimates.csv"
 BEST_POLICY, UNFINISHED_FIT, TENSORBOARD = (
     "policy-best.safetensors",
     "dynamics-checkpoint.safetensors",
@@ -34,6 +35,22 @@ class EpisodeResult(NamedTuple):
     total_reward: float
     length: int
     success: bool | None
+
+
+class EstimateResult(NamedTuple):
+    """One line of `estimates.csv`: a policy's discounted return, estimated from data with no simulator."""
+
+    step: int
+    estimate: float
+    low: float
+    high: float
+    supported: bool
+    method: str
+    discount: float
+    data_return: float
+    """The discounted return of the data's own episodes."""
+    data: str
+    """The fingerprint of the dataset that it was estimated on."""
 
 
 EPISODE_COLUMNS = ("step", "episode", "return", "length", "success")
@@ -81,6 +98,16 @@ class Run:
     def write_evaluations(self, episodes: Iterable[EpisodeResult]) -> None:
         lines = [(*each[:-1], None if each.success is None else int(each.success)) for each in episodes]
         self._write_csv(EVALUATIONS, [EPISODE_COLUMNS, *lines])
+
+    def read_estimates(self) -> list[EstimateResult]:
+        try:
+            return msgspec.convert(self._read_csv(ESTIMATES)[1:], list[EstimateResult], strict=False)
+        except (OSError, ValueError, csv.Error) as error:
+            raise _damaged(self.path / ESTIMATES, error) from None
+
+    def write_estimates(self, estimates: Iterable[EstimateResult]) -> None:
+        lines = [(each._asdict() | {"supported": int(each.supported)}).values() for each in estimates]
+        self._write_csv(ESTIMATES, [EstimateResult._fields, *lines])
 
     def read_metrics(self) -> list[dict[str, float]]:
         names, *lines = self._read_csv(METRICS) or [[]]
