@@ -1,16 +1,21 @@
 """Loading a dataset, from whatever names it or holds it."""
 
+import os
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from offbench.catalog.lookup import find_dataset, find_task
+from offbench.catalog.lookup import FAMILIES, find_dataset, find_task
 from offbench.data.dataset import Dataset
-from offbench.data.options import DEFAULTS, Columns, checked_options
+from offbench.data.options import DEFAULTS, Columns, ReadOptions, checked_options
 from offbench.data.reading import InMemory
 from offbench.errors import InputError
-from offbench.files import PathLike
+from offbench.files import PathLike, as_path
+from offbench.runs.record import DataSource
 from offbench.settings import check_keywords
 
 DatasetLike = Dataset | PathLike | InMemory
+SOURCES: WeakKeyDictionary[Dataset, DataSource] = WeakKeyDictionary()
+"""Where each dataset was read from. It is no field, which a changed copy would wrongly keep."""
 
 
 def load_dataset(
@@ -36,7 +41,16 @@ def load_dataset(
     task = None if env is None else find_task(env)
     options = checked_options(time_limit, discrete, columns, d4rl_compat, num_envs)
     if not isinstance(dataset, Dataset):
-        return find_dataset(dataset, task, options).log_warnings()
+        found = find_dataset(dataset, task, options).log_warnings()
+        if isinstance(dataset, str | os.PathLike):
+            SOURCES[found] = _source(dataset, env, options)
+        return found
     if options != DEFAULTS:
         raise InputError("That dataset is already loaded. Give the reading options where it is first read.")
     return dataset.with_task(task).log_warnings(after=dataset) if task else dataset
+
+
+def _source(given: PathLike, env: str | None, options: ReadOptions) -> DataSource:
+    is_name = isinstance(given, str) and (given in FAMILIES or not as_path(given).exists())
+    reading = {key: value for key, value in vars(options).items() if value != getattr(DEFAULTS, key)}
+    return DataSource(str(given if is_name else as_path(given).absolute()), env, reading)

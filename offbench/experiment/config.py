@@ -12,7 +12,7 @@ from offbench.errors import InputError
 from offbench.experiment.options import RunOptions
 from offbench.experiment.settings import Settings
 from offbench.runs.folder import run_path
-from offbench.runs.record import Experiment
+from offbench.runs.record import DataSource, Experiment
 from offbench.schedule import Schedule
 from offbench.seeding import keyed_generator
 from offbench.settings import share_of
@@ -32,6 +32,9 @@ class RunConfig:
     """The simulator's versions, or None where none is used."""
     data_warnings: tuple[str, ...]
     notes: tuple[str, ...]
+    data_source: DataSource | None = None
+    arguments: tuple[str, ...] | None = None
+    """Those of the `offbench train` command that asks for this run, if one can."""
 
     @property
     def checkpoint_every(self) -> int:

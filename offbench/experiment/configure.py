@@ -8,6 +8,7 @@ from typing import Any
 from offbench.agents.registry import NamedAgent
 from offbench.data.dataset import Dataset
 from offbench.experiment import validation
+from offbench.experiment.command import train_arguments
 from offbench.experiment.config import RunConfig
 from offbench.experiment.data_defaults import data_defaults
 from offbench.experiment.options import RunOptions
@@ -44,6 +45,7 @@ def configure(
     online = settings_for(asked.with_lengths(agent.kind), {}).online
     data = source.open(asked.observation_delay, asked.action_delay, bool(online and online.augment))
     dataset, name = data.dataset, data.dataset.origin.name
+    arguments = train_arguments(agent.name, agent.kind, source, asked)
     asked, notes = validation.only_possible_phases(agent, dataset, asked)
 
     fine_tuning = bool(asked.with_lengths(agent.kind).online_steps)
@@ -103,7 +105,17 @@ def configure(
         corrections=_corrections(settings, dataset),
         **data.reading,
     )
-    return RunConfig(experiment, options, settings, dataset, simulator, data.warnings, tuple(notes))
+    return RunConfig(
+        experiment,
+        options,
+        settings,
+        dataset,
+        simulator,
+        data.warnings,
+        tuple(notes),
+        source.named,
+        arguments,
+    )
 
 
 def announce(config: RunConfig) -> None:

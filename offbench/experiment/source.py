@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from offbench.catalog.loading import load_dataset
+from offbench.catalog.loading import SOURCES, load_dataset
 from offbench.catalog.lookup import find_task
 from offbench.data.assembly import empty_dataset
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
-from offbench.runs.record import DatasetRecord
+from offbench.runs.record import DatasetRecord, DataSource
 from offbench.tasks.environments import check_playable, simulator_versions
 from offbench.tasks.goals import find_goals
 from offbench.tasks.registration import env_code
@@ -72,7 +72,14 @@ class Source:
 
     @cached_property
     def rows(self) -> Dataset:
-        return load_dataset(self.dataset, self._env, **self.reading)
+        return load_dataset(self.dataset, self.env_name, **self.reading)
+
+    @property
+    def named(self) -> DataSource | None:
+        """The name or the file that the rows come from, if any."""
+        if self.dataset is None:
+            return None
+        return SOURCES.get(self.dataset if isinstance(self.dataset, Dataset) else self.rows)
 
     def of_subset(self, subset: Dataset) -> "Source":
         """A subset carries its parent's environment already."""
@@ -82,12 +89,12 @@ class Source:
         if self.dataset is not None:
             return self._offline
         if (delay := (observation_delay, action_delay, augment)) not in self._online:
-            assert self._env
-            task = find_task(self._env)
+            assert self.env_name
+            task = find_task(self.env_name)
             if find_goals(task.observation_layout) and task.reference_returns is None:
                 task = replace(task, scored_by="success")
             label = f", delay {observation_delay}+{action_delay}" * any(delay[:2])
-            no_rows = empty_dataset(task.delayed(*delay), f"{self._env} (online{label})")
+            no_rows = empty_dataset(task.delayed(*delay), f"{self.env_name} (online{label})")
             self._online[delay] = RunData(self._bounded(self._on_backend(no_rows)))
         return self._online[delay]
 
@@ -98,7 +105,7 @@ class Source:
         return RunData(bounded, tuple(known), tuple(each for each in bounded.warnings if each not in known))
 
     @property
-    def _env(self) -> str | None:
+    def env_name(self) -> str | None:
         return legacy_name(self.env) if self.env and self.legacy else self.env
 
     def _on_backend(self, data: Dataset) -> Dataset:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from offbench.origin import Origin
+from offbench.runs.git import GitState
 from offbench.tasks.task import Bounds, Task
 
 FORMAT_VERSION = 1
@@ -37,6 +38,16 @@ class DatasetRecord:
             for each in selections
         )
         return root, tuple(canonical(recipe) for recipe in recipes)
+
+
+@dataclass(frozen=True)
+class DataSource:
+    """What `load_dataset` was given, so that the data can be read again."""
+
+    name: str
+    """A name or an absolute path."""
+    env: str | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -113,6 +124,13 @@ class RunRecord:
     """The seeds that trained together, in their slots."""
     requested_seeds: tuple[int, ...] = ()
     """All that its command asked for, so that a report can count those that never began."""
+    command: str | None = None
+    """To paste into a shell in `working_folder`. None where only Python can give what the run was given."""
+    working_folder: str | None = None
+    git: GitState | None = None
+    """Of the working folder."""
+    data_source: DataSource | None = None
+    """None for data that no name or file holds."""
     device: str
     engine: dict[str, Any]
     versions: dict[str, str]

@@ -10,9 +10,9 @@ import msgspec
 
 from offbench.agents.registry import find_agent
 from offbench.api.distilling import distill
+from offbench.catalog.loading import load_dataset
 from offbench.data.dataset import Dataset
 from offbench.data.formats.native import write_native
-from offbench.data.reading import read_dataset
 from offbench.errors import InputError, NewerFormatError, TrainingError
 from offbench.executors.children import listen
 from offbench.experiment.config import RunConfig, Trial
@@ -83,13 +83,13 @@ def _stored_subset(out: Path, subset: Subset, source: Source, whole: RunConfig, 
     with locked(path.with_name(f".seed-{seed}.lock"), f"making {path}"):
         try:
             if path.exists():
-                return read_dataset(path)
+                return load_dataset(path)
         except NewerFormatError:
             raise
         except InputError:
             log.warning("%s is damaged, so it is made again.", path)
         write_native(distill(source.rows, seed=seed, **vars(subset)), path)
-    return read_dataset(path)
+    return load_dataset(path)
 
 
 def main() -> None:

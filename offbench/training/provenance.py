@@ -4,6 +4,7 @@ import platform
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -11,7 +12,9 @@ import torch
 
 from offbench.engine.devices import device_name
 from offbench.engine.engine import Engine
+from offbench.experiment.command import train_command
 from offbench.experiment.config import Trial
+from offbench.runs.git import GitState
 from offbench.runs.record import RunRecord
 
 CONDITIONS = ("device", "engine", "versions", "simulator", "stack")
@@ -24,13 +27,21 @@ def starting_record(
     requested_seeds: tuple[int, ...],
     engine: Engine,
     earlier: RunRecord | None,
+    out: Path,
+    git: GitState | None,
 ) -> RunRecord:
     config = trial.config
+    # A sweep asks for no seeds by a command, and each seed of its stack may have a subset of its own.
+    seeds = requested_seeds or ([trial.seed] if config.dataset.origin.selections else sorted(set(stack)))
     record = RunRecord(
         seed=trial.seed,
         experiment=config.experiment,
         stack=stack,
         requested_seeds=requested_seeds,
+        command=train_command(config.arguments, seeds, out) if config.arguments else None,
+        working_folder=str(Path.cwd()),
+        git=git,
+        data_source=config.data_source,
         device=device_name(engine.device),
         engine=engine.describe(),
         versions={"python": platform.python_version()}
@@ -42,7 +53,8 @@ def starting_record(
     )
     if earlier is None:
         return record
-    now = {name: getattr(record, name) for name in CONDITIONS}
+    # A commit that was not known at the start says nothing of the steps before this.
+    now = {name: getattr(record, name) for name in (*CONDITIONS, *["git"] * bool(earlier.git))}
     changes = [
         f"On resuming, {name} changed from {getattr(earlier, name)} to {value}."
         for name, value in now.items()
@@ -53,6 +65,9 @@ def starting_record(
         earlier,
         **now,
         requested_seeds=requested,
+        command=record.command,
+        working_folder=record.working_folder,
+        data_source=record.data_source,
         status="running",
         error=None,
         notes=[*earlier.notes, *changes],

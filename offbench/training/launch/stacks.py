@@ -4,7 +4,7 @@ import errno
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rich.progress import Progress
@@ -16,6 +16,7 @@ from offbench.errors import InputError
 from offbench.experiment.config import Trial
 from offbench.locks import locked
 from offbench.runs.folder import LOCK, RECORD, Run, checkpoint_steps, open_run
+from offbench.runs.git import GitState, read_git_state
 from offbench.terminal import progress_bar
 from offbench.training.launch import forcing
 from offbench.training.launch.resuming import check_folder, complete_finished_run
@@ -40,6 +41,7 @@ class Launch:
     requested_seeds: tuple[int, ...] = ()
     wait: bool = True
     """If not, a seed that another process is training raises BusyError."""
+    git: GitState | None = field(default_factory=read_git_state)
 
     def folder(self, trial: Trial) -> Path:
         path = trial.path(self.out)
@@ -123,7 +125,9 @@ def _train_stack(
     runs = {
         seeds.index(trial.seed): Run(
             launch.folder(trial),
-            starting_record(trial, seeds, launch.requested_seeds, engine, records.get(trial.seed)),
+            starting_record(
+                trial, seeds, launch.requested_seeds, engine, records.get(trial.seed), launch.out, launch.git
+            ),
         )
         for trial in members
     }
