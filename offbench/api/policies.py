@@ -13,7 +13,7 @@ from offbench.errors import InputError, TrainingError
 from offbench.evaluation.evaluator import Evaluator
 from offbench.experiment.options import Episodes
 from offbench.files import PathLike
-from offbench.policies.loading import PolicyLike, find_policy, read_policy, run_of, runner_for
+from offbench.policies.loading import PolicyLike, find_policy, open_policy, run_of, runner_for
 from offbench.policies.policy import Policy
 from offbench.policies.runner import ModuleRunner
 from offbench.runs.record import IDENTITY_VERSION
@@ -28,14 +28,14 @@ log = logging.getLogger(__name__)
 
 @torch_defaults()
 def load_policy(run: PathLike, agent: AgentLike | None = None, *, network: Any = None) -> Policy:
-    """The final policy of a run's folder, or that of a policy's file or a checkpoint. It runs on the CPU.
+    """The final policy of a run's folder, or a policy's file, a checkpoint or an ONNX file, on the CPU.
 
     `agent` and `network` are the classes of your own that it was trained with, unless an installed entry
     point names them.
     """
     if not isinstance(file := find_policy(run), Path):
         raise InputError("That is a function already. Give a run's folder, or a policy's file.")
-    return Policy(read_policy(file, agent, network))
+    return Policy(open_policy(file, agent, network))
 
 
 @torch_defaults()
@@ -49,7 +49,7 @@ def evaluate(
     network: Any = None,
     seed: int | None = None,
 ) -> dict[str, Any]:
-    """Play a policy: a run's final one, a policy's file, a checkpoint, or a function of raw observations.
+    """Play a run's final policy, a policy's file, a checkpoint, an ONNX file or a function of observations.
 
     `episodes` and `env` default to the run's own. `seed` picks the episodes' starts: by default those that
     the run was evaluated on in training, and further ones.
@@ -72,7 +72,7 @@ def evaluate(
     )
     if trained and knows_env and env_code(task.env_id) != trained.env_code:
         log.warning("%s has other arguments or other code than it had in training.", task.env_id)
-    own_seed = runner.module.agent.setup.seeds[0] if isinstance(runner, ModuleRunner) else 0
+    own_seed = runner.module.signature.seeds[0] if isinstance(runner, ModuleRunner) else 0
     seeds = [own_seed if seed is None else check_seed(seed)]
     with closing(Evaluator(task, seeds, episodes, runner.most_lanes)) as evaluator:
         played = evaluator.play(runner, [0]).get(0)

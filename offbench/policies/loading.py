@@ -12,9 +12,12 @@ from offbench.files import PathLike, as_path
 from offbench.nets.tensor_files import load_tensors
 from offbench.plugins import Registry
 from offbench.policies.files import PolicyNote, build_policy
-from offbench.policies.module import PolicyModule
+from offbench.policies.module import Acting, PolicyModule
+from offbench.policies.onnx.format import is_onnx
+from offbench.policies.onnx.module import OnnxModule
 from offbench.policies.policy import Policy
-from offbench.policies.runner import FunctionRunner, ModuleRunner, Runner
+from offbench.policies.runner import BoundedRunner, FunctionRunner, ModuleRunner, Runner
+from offbench.policies.signature import describe_spaces
 from offbench.runs.folder import POLICY, RECORD, Run, open_run, open_single_run
 from offbench.settings import restored
 from offbench.tasks.task import Task
@@ -22,7 +25,7 @@ from offbench.tasks.task import Task
 log = logging.getLogger(__name__)
 
 PolicyLike = PathLike | Callable[..., Any]
-"""A run's folder, a policy's file, a checkpoint, a callable, or a callable's "package.module:name"."""
+"""A run's folder, a policy's file, a checkpoint, an ONNX file, a callable, or its "package.module:name"."""
 FUNCTIONS = Registry("policy", (), "package.module:function")
 
 
@@ -37,6 +40,8 @@ def find_policy(given: PolicyLike) -> Path | Callable[..., Any]:
         return find_policy(FUNCTIONS.load(given)[1])
     if path.is_file():
         return path
+    if is_onnx(path) and not path.exists():
+        raise InputError(f"{path} does not exist. Check the name, or write it with `offbench export`.")
     run = open_single_run(path)
     if run.status != "done":
         raise InputError(f"{run.path} has no final policy: it is {run.status}. Run its train command again.")
@@ -55,10 +60,20 @@ def run_of(file: Path) -> Run | None:
     return None
 
 
+def open_policy(file: Path, agent: AgentLike | None = None, network: Any = None) -> Acting:
+    """Any file that can be played. An ONNX file is whole, and needs no class of the user's."""
+    return OnnxModule(file.read_bytes(), str(file)) if is_onnx(file) else read_policy(file, agent, network)
+
+
 def read_policy(
     file: Path, agent: AgentLike | None = None, network: Any = None, whole: bool = False
 ) -> PolicyModule:
     """A file cannot name code to run, so `agent` and `network` give those of the user's own."""
+    if is_onnx(file):
+        raise InputError(
+            f"{file} is an ONNX file, which can only be played. Give a run's folder, or one of its "
+            ".safetensors files."
+        )
     tensors, note = load_tensors(file, PolicyNote)
     agent_class = find_stored_agent(note.agent, agent)
     if run := run_of(file):
@@ -78,12 +93,18 @@ def runner_for(
 ) -> Runner:
     if not isinstance(policy, Path | Policy):
         return FunctionRunner(policy, task.action_dim)
-    module = policy.module if isinstance(policy, Policy) else read_policy(policy, agent, network)
-    setup = module.agent.setup
-    outputs = task.action_bounds.choices if task.discrete and task.action_bounds else task.action_dim
-    if (setup.discrete, *setup.dims) != (task.discrete, task.observation_dim, outputs):
+    module = policy.module if isinstance(policy, Policy) else open_policy(policy, agent, network)
+    if not (own := module.signature).fits(task):
         where = f" in {policy}" if isinstance(policy, Path) else ""
-        raise InputError(f"The policy{where} does not fit {task.env_id}. Name the environment of its data.")
+        choices = task.action_bounds.choices if task.discrete and task.action_bounds else None
+        raise InputError(
+            f"The policy{where} does not fit {task.env_id}. It has "
+            f"{describe_spaces(own.obs_dim, own.action_dim, own.discrete, own.choices)}, where "
+            f"{describe_spaces(task.observation_dim, task.action_dim, task.discrete, choices)} are needed. "
+            "Name the environment of its data."
+        )
+    if isinstance(module, OnnxModule) and module.note is None and task.action_bounds:
+        return BoundedRunner(module, task, module.name)
     return ModuleRunner(module)
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from offbench.errors import InputError
-from offbench.policies.module import PolicyModule
+from offbench.policies.module import Acting
 from offbench.policies.runner import ModuleRunner
 from offbench.replay.rows import as_float_tensor
 from offbench.seeding import check_seed
@@ -22,7 +22,7 @@ class Policy:
     episode, and give `dt` the reward for its last action from the second step on.
     """
 
-    def __init__(self, module: PolicyModule) -> None:
+    def __init__(self, module: Acting) -> None:
         self.module, self._runner = module, ModuleRunner(module)
         self._seed: int | None = None
         self._episode = 0
@@ -30,7 +30,7 @@ class Policy:
     @property
     def columns(self) -> dict[str, tuple[str, ...]]:
         """A log's names for the `observations` that it takes and the `actions` that it gives, in order."""
-        return dict(self.module.column_names)
+        return dict(self.module.signature.column_names)
 
     def reset(self, seed: int | None = None) -> None:
         """Begin an episode, with fresh noise. After a `seed`, the same episodes follow every time."""
@@ -42,20 +42,20 @@ class Policy:
         self._runner.reset(None if is_first else f"seed {self._seed}, episode {self._episode}")
 
     def __call__(self, observation: Any, reward: Any = None) -> Any:
-        setup, is_tensor = self.module.agent.setup, isinstance(observation, Tensor)
-        flat = flatten_observation(self._in_order(observation), setup.layout)
+        signature, is_tensor = self.module.signature, isinstance(observation, Tensor)
+        flat = flatten_observation(self._in_order(observation), signature.layout)
         obs = torch.atleast_1d(as_float_tensor(flat, flat.device if is_tensor else torch.device("cpu")))
-        if obs.shape[-1] != setup.obs_dim:
+        if obs.shape[-1] != signature.obs_dim:
             raise InputError(
-                f"This policy takes observations of width {setup.obs_dim}, not of shape "
+                f"This policy takes observations of width {signature.obs_dim}, not of shape "
                 f"{tuple(obs.shape)}. Use it on the task that it was trained for."
             )
         earned = None if reward is None else as_float_tensor(reward, obs.device).reshape(1, -1)
-        action = self._runner(obs.reshape(1, -1, setup.obs_dim), earned).clone()
+        action = self._runner(obs.reshape(1, -1, signature.obs_dim), earned).clone()
         action = (
             action.view(obs.shape[:-1]).long()
-            if setup.discrete
-            else action.view(*obs.shape[:-1], setup.action_dim)
+            if signature.discrete
+            else action.view(*obs.shape[:-1], signature.action_dim)
         )
         return action if is_tensor else action.numpy()[()]
 
@@ -66,7 +66,7 @@ class Policy:
             return observation
         given = {str(key): key for key in observation.keys()}  # noqa: SIM118
         if missing := [name for name in names if name not in given]:
-            if self.module.agent.setup.layout:  # It is an environment's own.
+            if self.module.signature.layout:  # It is an environment's own.
                 return observation
             raise InputError(f"The observation has no {missing[0]}. Give these: {', '.join(names)}.")
         return np.stack([np.asarray(observation[given[name]], np.float32) for name in names], -1)

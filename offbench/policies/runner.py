@@ -1,5 +1,6 @@
 """A policy through its episodes, with the noise and the memory that it carries from step to step."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,10 @@ from offbench.agents.base import Memory
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
 from offbench.nets.noise import Stream
-from offbench.policies.module import PolicyModule
+from offbench.policies.module import Acting
+from offbench.tasks.task import Task
+
+log = logging.getLogger(__name__)
 
 CHUNK_ROWS = 8192
 
@@ -37,20 +41,20 @@ class ModuleRunner(Runner):
     _action: Tensor
     _memory: Memory
 
-    def __init__(self, module: PolicyModule) -> None:
+    def __init__(self, module: Acting) -> None:
         self.module = module
         self.reset()
 
     def reset(self, key: str | None = None) -> None:
         name = f"evaluation, {key}" if key else "evaluation"
-        self._stream = Stream(self.module.agent.setup.seeds, name, self.module.device)
+        self._stream = Stream(self.module.signature.seeds, name, self.module.device)
         self.step, self._memory = 0, {}
-        self.module.agent.reset()
+        self.module.reset(key)
 
     @torch.no_grad()
     def __call__(self, obs: Tensor, reward: Tensor | None = None) -> Tensor:
         module, device, noise = self.module, self.module.device, self._stream.at(self.step)
-        if module.agent.has_memory and self.step:
+        if module.signature.has_memory and self.step:
             if reward is None or reward.shape != self._action.shape[:2]:
                 raise InputError(
                     "This policy remembers its episode. Pass what its last action earned, as in "
@@ -59,7 +63,7 @@ class ModuleRunner(Runner):
             self._memory = module.remember(self._memory, self._action.to(device), reward.to(device))
         self.step += 1
         actions = []
-        for chunk in [obs] if module.agent.has_memory else obs.split(CHUNK_ROWS, 1):
+        for chunk in [obs] if module.signature.has_memory else obs.split(CHUNK_ROWS, 1):
             action, self._memory = module(chunk.to(device), noise, self._memory)
             actions.append(action)
         self._action = torch.cat(actions, 1).to(obs.device)
@@ -69,17 +73,40 @@ class ModuleRunner(Runner):
         self._action = action
 
 
-def actions_along(module: PolicyModule, dataset: Dataset) -> Tensor:
+class BoundedRunner(ModuleRunner):
+    """Another library's policy, which does not know the task's bounds. That library would have clipped."""
+
+    def __init__(self, module: Acting, task: Task, name: str) -> None:
+        super().__init__(module)
+        assert task.action_bounds
+        self.low, self.high = map(torch.from_numpy, task.action_bounds.arrays())
+        self.task, self.name, self._has_warned = task, name, False
+
+    def __call__(self, obs: Tensor, reward: Tensor | None = None) -> Tensor:
+        action = super().__call__(obs, reward)
+        bounded = torch.where(action.isfinite(), action.clamp(self.low, self.high), action)
+        if not self._has_warned and ((action - bounded).abs() > 1e-5 * (self.high - self.low)).any():
+            if self.task.discrete:
+                raise InputError(
+                    f"{self.name} chose {action[action != bounded][0]:g}, and the actions of "
+                    f"{self.task.env_id} run from {self.low[0]:g} to {self.high[0]:g}. Name the environment "
+                    "that it was trained for."
+                )
+            log.warning("%s acts outside the bounds of %s, and is clipped.", self.name, self.task.env_id)
+            self._has_warned = True
+        self.did_instead(bounded)
+        return bounded
+
+
+def actions_along(module: Acting, dataset: Dataset) -> Tensor:
     """A policy's action on each row, `[seed, row, action]`. What it remembers is the logged episode."""
-    agent, policy = module.agent, ModuleRunner(module)
+    signature, policy = module.signature, ModuleRunner(module)
     columns = (dataset.observations, dataset.actions, dataset.rewards)
-    obs, logged, rewards = (
-        torch.tensor(each).expand(len(agent.setup.seeds), *each.shape) for each in columns
-    )
-    if not agent.has_memory:
+    obs, logged, rewards = (torch.tensor(each).expand(len(signature.seeds), *each.shape) for each in columns)
+    if not signature.has_memory:
         return policy(obs)
     actions, lengths = logged.clone(), torch.from_numpy(dataset.episode_lengths)
-    for episodes in torch.arange(len(lengths)).split(max(1, CHUNK_ROWS // agent.inputs_per_row)):
+    for episodes in torch.arange(len(lengths)).split(max(1, CHUNK_ROWS // signature.inputs_per_row)):
         policy.reset()
         length, first, reward = lengths[episodes], (lengths.cumsum(0) - lengths)[episodes], None
         for step in range(int(length.max())):

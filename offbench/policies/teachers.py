@@ -19,8 +19,9 @@ from offbench.engine.conditions import torch_defaults
 from offbench.errors import InputError
 from offbench.files import file_sha256
 from offbench.nets.values import Critics
-from offbench.policies.loading import PolicyLike, find_policy, read_policy, run_of
-from offbench.policies.module import PolicyModule
+from offbench.policies.loading import PolicyLike, find_policy, open_policy, read_policy, run_of
+from offbench.policies.module import Acting
+from offbench.policies.onnx.format import is_onnx
 from offbench.policies.policy import Policy
 from offbench.policies.runner import CHUNK_ROWS, actions_along, call_on_arrays
 from offbench.runs.folder import POLICY, checkpoint_path
@@ -43,7 +44,7 @@ def teacher_actions(policy: PolicyLike, dataset: Dataset) -> tuple[np.ndarray, s
         with blaming(teacher), open_hdf5(teacher) as file:
             actions = _checked(read_behaviour_policy(file)(dataset.observations.copy()), dataset)
         return actions, f"behaviour {file_sha256(teacher)[:10]}"
-    return _of_module(read_policy(teacher), dataset), _name(teacher)
+    return _of_module(open_policy(teacher), dataset), _name(teacher)
 
 
 @torch_defaults()
@@ -51,8 +52,10 @@ def teacher_actions(policy: PolicyLike, dataset: Dataset) -> tuple[np.ndarray, s
 def teacher_values(policy: PolicyLike, dataset: Dataset, actions: np.ndarray) -> tuple[np.ndarray, str]:
     """The teacher's value of an action on every row, and its name."""
     path = find_teacher(policy)
+    if not isinstance(path, Path) or h5py.is_hdf5(path) or is_onnx(path):
+        raise no_values()
     # Under a delay, bpql's critics take the true state, which the data does not show.
-    if not isinstance(path, Path) or h5py.is_hdf5(path) or read_policy(path).agent.traits().undoes_delay:
+    if read_policy(path).agent.traits().undoes_delay:
         raise no_values()
     whole = read_policy(_checkpoint_of(path), whole=True)
     _check_order(whole, dataset)
@@ -93,9 +96,9 @@ def _checkpoint_of(path: Path) -> Path:
     return checkpoint
 
 
-def _of_module(module: PolicyModule, dataset: Dataset) -> np.ndarray:
+def _of_module(module: Acting, dataset: Dataset) -> np.ndarray:
     _check_order(module, dataset)
-    if module.agent.has_memory and module.agent.setup.obs_dim == dataset.observation_dim:
+    if module.signature.has_memory and module.signature.obs_dim == dataset.observation_dim:
         return _checked(actions_along(module, dataset)[0].numpy(), dataset)
     return _checked(Policy(module)(dataset.observations.copy()), dataset)
 
@@ -115,8 +118,8 @@ def _of_function(function: Callable[..., Any], dataset: Dataset) -> np.ndarray:
             ) from on_rows
 
 
-def _check_order(teacher: PolicyModule, dataset: Dataset) -> None:
-    for field, theirs in teacher.column_names.items():
+def _check_order(teacher: Acting, dataset: Dataset) -> None:
+    for field, theirs in teacher.signature.column_names.items():
         ours = dataset.column_names.get(field, theirs)
         if ours != theirs and sorted(ours) == sorted(theirs):
             raise InputError(

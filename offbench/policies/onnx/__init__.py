@@ -1,0 +1,1 @@
+"""Policies as ONNX files: writing offbench's own, and playing anyone's."""
