@@ -2,7 +2,9 @@
 
 import pkgutil
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -10,6 +12,23 @@ from typing import Any
 
 from offbench.errors import InputError, unknown_name
 from offbench.hashing.walk import code_hash, definition
+
+_named_parts: ContextVar[Mapping[str, Any] | None] = ContextVar("named parts", default=None)
+
+
+def name_of(part: Any) -> str:
+    named = definition(part)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+@contextmanager
+def found_by_name(parts: Mapping[str, Any]) -> Iterator[None]:
+    """Inside, these names lead to these parts, though they cannot be imported."""
+    token = _named_parts.set(parts)
+    try:
+        yield
+    finally:
+        _named_parts.reset(token)
 
 
 class Plugin:
@@ -52,8 +71,9 @@ class Registry:
     def load(self, given: object) -> tuple[str, Any]:
         """The name and the code of something that is not built in."""
         if not isinstance(given, str):
-            named = definition(given)
-            return f"{named.__module__}:{named.__qualname__}", given
+            return name_of(given), given
+        if given in (parts := _named_parts.get() or {}):
+            return given, parts[given]
         if ":" in given:
             if str(Path.cwd()) not in sys.path:  # Python adds it for a script, and not for a command.
                 sys.path.append(str(Path.cwd()))

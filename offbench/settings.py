@@ -108,6 +108,25 @@ def _registry(kind: Any) -> Registry | None:
     return next((each for each in get_args(kind) if isinstance(each, Registry)), None)
 
 
+def whole_number_keys(settings: Any, prefix: str = "") -> set[str]:
+    """The dotted keys of those that take whole numbers and no fractions."""
+    keys: set[str] = set()
+    for name, value in vars(settings).items():
+        if dataclasses.is_dataclass(value):
+            keys |= whole_number_keys(value, f"{prefix}{name}.")
+        elif takes_only_whole_numbers(_annotations(type(settings))[name]):  # type: ignore[arg-type]
+            keys.add(prefix + name)
+    return keys
+
+
+def takes_only_whole_numbers(kind: Any) -> bool:
+    if get_origin(kind) is Annotated:
+        return takes_only_whole_numbers(get_args(kind)[0])
+    if get_origin(kind) in (Union, UnionType):
+        return float not in get_args(kind) and any(map(takes_only_whole_numbers, get_args(kind)))
+    return kind is int
+
+
 def flatten(settings: Any) -> dict[str, Any]:
     """Every value of a settings object or a nested mapping, under dotted keys."""
     flat: dict[str, Any] = {}

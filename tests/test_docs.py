@@ -27,7 +27,8 @@ def test_links_lead_somewhere():
     assert [link for link in links if not link.exists()] == []
 
 
-def test_the_sweep_file_in_the_manual_is_valid(tmp_path):
-    (text,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/sweeps.md").read_text(), re.DOTALL)
-    (tmp_path / "sweep.toml").write_text(text)
-    assert len(offbench.sweep("sweep.toml", dry_run=True)) == 2 * (5 * 4 - 2) * 3
+def test_the_sweep_files_in_the_manual_are_valid(tmp_path):
+    texts = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/sweeps.md").read_text(), re.DOTALL)
+    for text, runs in zip(texts, (2 * (5 * 4 - 2) * 3, 2 * 2 * 8 * 2, 2 * 2), strict=True):
+        (tmp_path / "sweep.toml").write_text(text)
+        assert len(offbench.sweep("sweep.toml", dry_run=True)) == runs

@@ -12,7 +12,15 @@ from offbench.dynamics.examples import MIN_ROWS
 from offbench.errors import InputError
 from offbench.experiment.weighting import NEEDS, Weighting
 from offbench.online.config import OFFLINE_ROW_SETTINGS, OnlineConfig
-from offbench.settings import changed, check_keys, earlier_values, flatten, share_of, stored
+from offbench.settings import (
+    changed,
+    check_keys,
+    earlier_values,
+    flatten,
+    share_of,
+    stored,
+    whole_number_keys,
+)
 
 NO_ROLLOUTS = RolloutConfig(real_ratio=1.0)
 NORMALIZED_RETURN_RANGE = 1000
@@ -22,12 +30,21 @@ HALT_COST = 200
 
 def default_settings(agent_class: type[Agent]) -> dict[str, Any]:
     """Every setting that this agent knows. One of its own hides a setting of a phase with the same name."""
+    return {key: value for part in _default_parts(agent_class) for key, value in stored(part).items()}
+
+
+def whole_number_settings(agent_class: type[Agent]) -> set[str]:
+    whole: set[str] = set()
+    for part in _default_parts(agent_class):
+        whole = (whole - flatten(part).keys()) | whole_number_keys(part)
+    return whole
+
+
+def _default_parts(agent_class: type[Agent]) -> list[Any]:
     traits = agent_class.traits()
     rollouts = agent_class.rollouts or (NO_ROLLOUTS if traits.takes_imagined_rows else None)
-    parts = filter(
-        None, (rollouts, Weighting(), traits.bootstraps and agent_class.online, agent_class.defaults)
-    )
-    return {key: value for part in parts for key, value in stored(part).items()}
+    parts = (rollouts, Weighting(), traits.bootstraps and agent_class.online, agent_class.defaults)
+    return list(filter(None, parts))
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """A sweep file, read into grids. Nothing is expanded here."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +13,9 @@ from offbench.distillation.request import Unit
 from offbench.errors import InputError, unknown_name
 from offbench.experiment.options import checked_seeds
 from offbench.files import as_path
-from offbench.settings import Count, Flag, Positive, Whole, checked, flatten, read_toml
+from offbench.settings import Count, Flag, Positive, Whole, checked, flatten
 from offbench.sweeps.grid_points import OPTIONS, Data, Subset
+from offbench.sweeps.search import Range, read_ranges
 
 MAX_RUNS = 100_000
 
@@ -24,42 +26,68 @@ Pair = Annotated[tuple[float, float], Meta(description="two numbers, such as [-1
 READING = {"columns": Table, "time_limit": Count, "discrete": Flag, "d4rl_compat": Flag, "num_envs": Count}
 DATA = {"env": Text, "legacy": Flag, "action_bounds": Pair, **READING}
 SUBSET = {"min_size": Whole, "unit": Unit, "policy": Text}
-GRID = ("datasets", "agents", "seeds", "full", "subsets", "set", "vary", "exclude", *DATA, *OPTIONS)
+SETTINGS = ("set", "vary", "search")
+GRID = ("datasets", "agents", "seeds", "full", "subsets", "draws", "search_seed", "exclude")
+KEYS = (*GRID, *SETTINGS, *DATA, *OPTIONS)
+
+Values = dict[str, list[Any] | Range]
 
 
 @dataclass(frozen=True)
 class Grid:
-    datasets: list[Data]
+    data: Data
     subsets: list[Subset | None]
     agents: list[str]
     seeds: list[int]
     options: dict[str, Any]
-    shared: dict[str, list[Any]]
+    shared: Values
     """The values of each setting, for every agent that has it."""
-    own: dict[str, dict[str, list[Any]]]
+    own: dict[str, Values]
     """The same by agent."""
     exclusions: list[dict[str, Any]]
+    draws: int | None
+    search_seed: int
+
+    def lists(self, agent: str) -> dict[str, list[Any]]:
+        return {key: each for key, each in (self.shared | self.own[agent]).items() if isinstance(each, list)}
+
+    def ranges(self, agent: str) -> dict[str, Range]:
+        return {key: each for key, each in (self.shared | self.own[agent]).items() if isinstance(each, Range)}
+
+    def draws_for(self, agent: str) -> int:
+        if not self.ranges(agent):
+            return 1
+        if self.draws is None:
+            raise InputError(
+                "[search] needs a number of settings to draw. Write draws = 20 above all tables."
+            )
+        return self.draws
 
     @property
     def runs(self) -> int:
         """At most: exclusions are not counted."""
-        settings = sum(math.prod(map(len, (self.shared | self.own[agent]).values())) for agent in self.agents)
-        return len(self.datasets) * len(self.subsets) * len(self.seeds) * settings
+        settings = sum(
+            math.prod(map(len, self.lists(agent).values())) * self.draws_for(agent) for agent in self.agents
+        )
+        return len(self.subsets) * len(self.seeds) * settings
 
 
-def read_grids(path: Path) -> list[Grid]:
-    """The file's own grid, and one for each `[[also]]`, which replaces some of its keys."""
-    top = read_toml(path)
-    _check_keys(top, (*GRID, "also"))
+def read_grids(table: Mapping[str, Any], folder: Path) -> list[Grid]:
+    """One for each dataset of the file itself, and of each `[[also]]`, which replaces some of its keys."""
+    top = dict(table)
+    _check_keys(top, (*KEYS, "also"))
     others = _tables("also", top.pop("also", []))
     everyone = {
         checked("agents", name, Text) for each in (top, *others) for name in listed(each.get("agents", []))
     }
     grids, runs = [], 0
     for changes in ({}, *others):
-        _check_keys(changes, GRID)
-        grids.append(_grid(top | {"exclude": []} | (changes or top), path.parent, everyone))
-        _check_size(runs := runs + grids[-1].runs)
+        _check_keys(changes, KEYS)
+        for grid in _grids(top | {"exclude": []} | (changes or top), folder, everyone):
+            grids.append(grid)
+            _check_size(runs := runs + grid.runs)
+    if any(grid.draws for grid in grids) and not any(any(map(grid.ranges, grid.agents)) for grid in grids):
+        raise InputError("draws has no ranges to draw from. Add a [search] table, or leave it out.")
     return grids
 
 
@@ -67,7 +95,7 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _grid(table: Mapping[str, Any], folder: Path, everyone: set[str]) -> Grid:
+def _grids(table: Mapping[str, Any], folder: Path, everyone: set[str]) -> Iterator[Grid]:
     agents = list(dict.fromkeys(listed(table.get("agents", []))))
     if not agents:
         raise InputError('There are no agents. List some, such as agents = ["td3_bc", "iql"].')
@@ -81,38 +109,52 @@ def _grid(table: Mapping[str, Any], folder: Path, everyone: set[str]) -> Grid:
         _check_size(len(subsets))
     if not subsets:
         raise InputError("full = false leaves nothing to train on. Add a [[subsets]] table.")
-    fixed, varied = (checked(key, table.get(key, {}), Table) for key in ("set", "vary"))
-    shared = _values(*({key: each[key] for key in each if key not in everyone} for each in (fixed, varied)))
-    own = {
-        name: _values(*(checked(name, each.get(name, {}), Table) for each in (fixed, varied)))
-        for name in agents
+    shared, own = _settings(table, agents, everyone)
+    for entry in entries:
+        its_shared, its_own = _settings(entry if isinstance(entry, dict) else {}, agents, everyone)
+        yield Grid(
+            _data(entry, common, folder),
+            subsets,
+            agents,
+            checked_seeds(table.get("seeds", [0])),
+            {key: checked(key, table[key], kind) for key, kind in OPTIONS.items() if key in table},
+            shared | its_shared,
+            {
+                name: {key: each for key, each in own[name].items() if key not in its_shared} | its_own[name]
+                for name in agents
+            },
+            [flatten(each) for each in _tables("exclude", table.get("exclude", []))],
+            checked("draws", table["draws"], Count) if "draws" in table else None,
+            checked("search_seed", table.get("search_seed", 0), Whole),
+        )
+
+
+def _settings(
+    table: Mapping[str, Any], agents: list[str], everyone: set[str]
+) -> tuple[Values, dict[str, Values]]:
+    """Those for every agent, and those for one."""
+    tables = [checked(key, table.get(key, {}), Table) for key in SETTINGS]
+    shared = _values(*({key: each[key] for key in each if key not in everyone} for each in tables))
+    return shared, {
+        name: _values(*(checked(name, each.get(name, {}), Table) for each in tables)) for name in agents
     }
-    return Grid(
-        [_data(entry, common, folder) for entry in entries],
-        subsets,
-        agents,
-        checked_seeds(table.get("seeds", [0])),
-        {key: checked(key, table[key], kind) for key, kind in OPTIONS.items() if key in table},
-        shared,
-        own,
-        [flatten(each) for each in _tables("exclude", table.get("exclude", []))],
-    )
 
 
-def _values(fixed: Mapping[str, Any], varied: Mapping[str, Any]) -> dict[str, list[Any]]:
-    fixed, varied = flatten(fixed), flatten(varied)
+def _values(fixed: Mapping[str, Any], varied: Mapping[str, Any], searched: Mapping[str, Any]) -> Values:
+    fixed, varied, ranges = flatten(fixed), flatten(varied), read_ranges(flatten(searched))
+    for (one, first), (other, second) in combinations(zip(SETTINGS, (fixed, varied, ranges), strict=True), 2):
+        for key in sorted(first.keys() & second.keys()):
+            raise InputError(f"{key} is under both [{one}] and [{other}]. Keep one.")
     for key, values in varied.items():
-        if key in fixed:
-            raise InputError(f"{key} is under both [set] and [vary]. Keep one.")
         if not isinstance(values, list) or not values:
             raise InputError(f"[vary] takes a list of values for {key}. Give one, or move it to [set].")
-    return {key: [value] for key, value in fixed.items()} | varied
+    return {**{key: [value] for key, value in fixed.items()}, **varied, **ranges}
 
 
 def _data(entry: Any, common: Mapping[str, Any], folder: Path) -> Data:
     given = {**common, **(entry if isinstance(entry, dict) else {"name": entry})}
-    _check_keys(given, ("name", *DATA))
-    values = {key: checked(key, value, DATA.get(key, Text)) for key, value in given.items()}
+    _check_keys(given, ("name", *DATA, *SETTINGS))
+    values = {key: checked(key, given[key], DATA.get(key, Text)) for key in given if key not in SETTINGS}
     name, reading = values.pop("name", None), {key: values.pop(key) for key in READING if key in values}
     if not name and "env" not in values:
         raise InputError("An entry of datasets has neither a name nor an env. Give it one.")

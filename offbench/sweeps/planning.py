@@ -3,21 +3,25 @@
 import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from offbench.agents.registry import find_agent
 from offbench.catalog.lookup import find_task, needs_download
+from offbench.distillation.distiller import Distiller
 from offbench.engine.devices import find_device
 from offbench.errors import InputError
 from offbench.experiment import validation
 from offbench.experiment.config import RunConfig, Trial
 from offbench.experiment.configure import configure
 from offbench.experiment.memory import MAX_STACK, default_stack_size
+from offbench.experiment.weighting import Weighting
 from offbench.runs.ledger import PlannedRuns
 from offbench.runs.record import canonical
+from offbench.settings import changed, read_toml
 from offbench.sweeps.expansion import expand
 from offbench.sweeps.file import read_grids
 from offbench.sweeps.grid_points import GridPoint
@@ -51,13 +55,14 @@ class Assignment:
         return replace(self, point=replace(self.point, seeds=tuple(seeds)))
 
 
-def plan(path: Path, device: str | None, download: bool) -> list[Assignment]:
+def plan(source: Path | Mapping[str, Any], device: str | None, download: bool) -> list[Assignment]:
     """Each dataset is read once. Without `download`, one that is not here is checked by its name alone.
 
     `device` is None where only the workers know theirs.
     """
-    with _blaming(str(path)):
-        points = expand(read_grids(path))
+    with _blaming(str(source) if isinstance(source, Path) else ""):
+        table, folder = (read_toml(source), source.parent) if isinstance(source, Path) else (source, Path())
+        points = expand(read_grids(table, folder))
         by_data = defaultdict(list)
         for point in points:
             by_data[canonical(point.data)].append(point)
@@ -125,16 +130,7 @@ class _Planner:
                     validation.check_trials([trial])
                     has_rows.add(kind)
                 if point.subset:
-                    distiller = distiller_of(point.subset)
-                    distiller.check(config.dataset)
-                    if distiller.method.most_pairs and config.settings.needs_rewards:
-                        raise InputError(
-                            "It needs rewards, and synthetic pairs have none. Exclude it, or use bc."
-                        )
-                    if config.settings.needs_whole_episodes and distiller.unit != "episode":
-                        raise InputError(
-                            'It needs whole episodes. Exclude it, or give the subset unit = "episode".'
-                        )
+                    _check_subset(point, distiller_of(point.subset), config)
                 folder = None if point.subset else trial.path(Path()).parent
                 yield Assignment(point, point_key(point, config), config.experiment.total_steps, folder)
 
@@ -144,6 +140,17 @@ class _Planner:
         if self.device and size not in self._fitting:
             default_stack_size(config, find_device(self.device), 1)
             self._fitting.add(size)
+
+
+def _check_subset(point: GridPoint, distiller: Distiller, whole: RunConfig) -> None:
+    distiller.check(whole.dataset)
+    settings, is_synthetic = whole.settings, distiller.method.most_pairs
+    if is_synthetic and whole.options.config_name:  # A named config weights only rows that have rewards.
+        settings = replace(settings, weighting=changed(Weighting(), point.config))
+    if is_synthetic and settings.needs_rewards:
+        raise InputError("It needs rewards, and synthetic pairs have none. Exclude it, or use bc.")
+    if settings.needs_whole_episodes and distiller.unit != "episode":
+        raise InputError('It needs whole episodes. Exclude it, or give the subset unit = "episode".')
 
 
 def _unresolved(point: GridPoint) -> Assignment:

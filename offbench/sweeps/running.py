@@ -1,11 +1,13 @@
 """Hands a sweep's assignments to an executor, and hears how each ended."""
 
+import hashlib
 import logging
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import pandas as pd
@@ -13,15 +15,17 @@ import torch
 
 from offbench import stopping
 from offbench.errors import InputError
-from offbench.executors.children import Child, run_locally
+from offbench.executors.children import Child, Exits, run_locally
 from offbench.executors.cluster import Executor, connected
 from offbench.files import PathLike, as_path, check_writable_folder
 from offbench.locks import locked
+from offbench.plugins import found_by_name
 from offbench.runs.folder import DEFAULT_OUT, LOCK, POLICY, RECORD
 from offbench.runs.ledger import Ledger, Ticket
 from offbench.runs.standing import Standing, standings_of
 from offbench.settings import Count, checked
 from offbench.sweeps import worker
+from offbench.sweeps.from_python import as_table
 from offbench.sweeps.planning import Assignment, plan, shard_of
 from offbench.sweeps.progress import as_frame, count_states
 from offbench.sweeps.resolving import threads_of
@@ -30,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 def sweep(
-    file: PathLike,
+    file: PathLike | Mapping[str, Any],
     *,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -41,9 +45,16 @@ def sweep(
 ) -> pd.DataFrame:
     """Train what is left of a sweep file's grid, and return its runs as `status` does.
 
+    `file` may also be a dict with a file's keys, and with classes and functions in place of names.
     A run that fails does not raise. `shard` is (I, N), with I from 0 to N - 1 or from 1 to N.
     """
-    file, jobs, ledger = as_path(file), checked("jobs", jobs, Count), Ledger(as_path(out))
+    source, local_parts = as_table(file) if isinstance(file, Mapping) else (as_path(file), {})
+    jobs, ledger = checked("jobs", jobs, Count), Ledger(as_path(out))
+    if local_parts and (jobs > 1 or scheduler):
+        raise InputError(
+            f"Other processes cannot import {next(iter(local_parts))}. Move it to a module of its own, or "
+            "leave out jobs and scheduler."
+        )
     if scheduler and (jobs > 1 or shard):
         raise InputError("A Dask scheduler spreads the runs itself. Leave out --jobs and --shard.")
     if shard and not (shard[1] >= 1 and 0 <= shard[0] <= shard[1]):
@@ -52,17 +63,36 @@ def sweep(
         )
     if not dry_run:
         check_writable_folder(ledger.out)
-    planned = plan(file, None if scheduler else device, download=not dry_run)
+    with found_by_name(local_parts):
+        planned = plan(source, None if scheduler else device, download=not dry_run)
     assignments = shard_of(planned, *shard) if shard else planned
     if not dry_run:
-        with _executor(assignments, ledger, jobs, scheduler, device) as executor:
+        workers = (
+            nullcontext(partial(_run_here, device=device))
+            if local_parts
+            else _executor(assignments, ledger, jobs, scheduler, device)
+        )
+        with found_by_name(local_parts), workers as executor:
             with locked(ledger.folder / LOCK, "starting a sweep"):  # Storage with no locks fails here, once.
-                ledger.save_plan(file.stem, [assignment.entry for assignment in planned])
+                ledger.save_plan(_plan_name(source), [assignment.entry for assignment in planned])
             left = [assignment for assignment in assignments if not _is_done(ledger, assignment)]
             log.info("Stacks left to train: %s of %s.", f"{len(left):,}", f"{len(assignments):,}")
             # What another copy of the command is busy with is waited for last.
             _run(_run(left, ledger, executor, wait=False), ledger, executor, wait=True)
     return as_frame(standings_of(ledger, [assignment.entry for assignment in assignments]))
+
+
+def _plan_name(source: Path | Mapping[str, Any]) -> str:
+    """A plan replaces an earlier one of its name. A dict is known by its datasets and agents."""
+    if isinstance(source, Path):
+        return source.stem
+    axes = repr([source.get(key) for key in ("datasets", "env", "agents")])
+    return f"python-{hashlib.sha256(axes.encode()).hexdigest()[:10]}"
+
+
+def _run_here(children: Sequence[Child], device: str) -> Exits:
+    """For a class or a function that only this process has, as in a notebook."""
+    return ((index, worker.work(child.message, device)) for index, child in enumerate(children))
 
 
 def _executor(

@@ -92,18 +92,25 @@ def _stored_subset(out: Path, subset: Subset, source: Source, whole: RunConfig, 
     return load_dataset(path)
 
 
-def main() -> None:
-    order = msgspec.json.decode(listen(), type=Order)
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    log.setLevel(logging.INFO)
+def work(message: bytes, device: str) -> int:
+    """Return the exit status."""
+    order = msgspec.json.decode(message, type=Order)
     try:
-        carry_out(order, sys.argv[1])
+        carry_out(order, device)
     except BusyError:
-        sys.exit(BUSY)
+        return BUSY
     except (InputError, TrainingError, OSError) as error:
         log.error("%s", error)
         Ledger(Path(order.out)).save_error(order.key, order.point.seeds, str(error))
-        sys.exit(EXPLAINED)
+        return EXPLAINED
+    return 0
+
+
+def main() -> None:
+    message = listen()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(logging.INFO)
+    sys.exit(work(message, sys.argv[1]))
 
 
 if __name__ == "__main__":

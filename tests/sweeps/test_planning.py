@@ -132,3 +132,10 @@ def test_subsets_that_differ_only_in_a_setting_are_named_apart():
         "bc on data.hdf5 [policy 9 rows], seed 0",
         "bc on data.hdf5 [policy 9 rows] (rule=nearest), seed 0",
     ]
+
+
+def test_small_data_settings_go_with_synthetic_pairs_as_in_train():
+    grid = HEAD + 'agents = ["bc"]\nconfig = "small-data"\nsubsets = [{ methods = "synthetic", sizes = 9 }]\n'
+    assert len(planned(grid)) == 2
+    with pytest.raises(offbench.InputError, match="pairs have none"):
+        planned(grid + 'set.sampling = "best"')
