@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from offbench.api.diagnosing import diagnose_dynamics
     from offbench.api.distilling import distill
     from offbench.api.dynamics import fit_dynamics
+    from offbench.api.exporting import export
     from offbench.api.policies import evaluate, load_policy
     from offbench.api.reports import learning_curves, report
     from offbench.api.training import train
@@ -39,6 +40,7 @@ _HOMES = {
     "diagnose_dynamics": "api.diagnosing",
     "distill": "api.distilling",
     "evaluate": "api.policies",
+    "export": "api.exporting",
     "fit_dynamics": "api.dynamics",
     "learning_curves": "api.reports",
     "load_dataset": "api.datasets",

@@ -21,7 +21,8 @@ from offbench.tasks.task import Task
 Metrics = dict[str, Tensor]
 """Values to log, each `[seed, row]` or `[seed, 1]`."""
 Memory = dict[str, Tensor]
-"""What a policy carries from one step of an episode to the next, each `[seed, row, ...]`."""
+"""What a policy carries from one step of an episode to the next, each `[seed, row, ...]`. It keeps the shapes
+that it has after the first step, and no branch reads its values, so that one ONNX graph serves each step."""
 Idle = Iterator[tuple[str, str]]
 """Settings that can have no effect, each with what it lacks."""
 

@@ -137,12 +137,24 @@ class DT(NetworkAgent[DTConfig]):
             "timestep": memory["timestep"][:, :, -1] + 1 if memory else zero.long(),
         }
         window = {name: value.unsqueeze(2) for name, value in now.items()}
-        if memory:
-            window = {
-                name: torch.cat([memory[name], window[name]], 2)[:, :, -config.context :] for name in now
-            }
-        return self.actor(**window)[:, :, -1], window | {"earned": earned}
+        if not memory:
+            padded = {name: torch.cat([value] * config.context, 2) for name, value in window.items()}
+            return self.actor(**window)[:, :, 0], padded | {"earned": earned}
+        # The memory holds the latest steps in order. Until they fill it, it is padded with the newest.
+        timestep, places = window["timestep"], torch.arange(config.context, device=obs.device)
+        newest = timestep.clamp(max=config.context - 1)
+        sources = torch.where(places < newest, places + (timestep > newest).long(), config.context)
+        window = {name: _take(torch.cat([memory[name], window[name]], 2), sources) for name in now}
+        return _take(self.actor(**window), newest)[:, :, 0], window | {"earned": earned}
 
     def remember(self, memory: Memory, action: Tensor, reward: Tensor) -> Memory:
-        actions = torch.cat([memory["action"][:, :, :-1], action.unsqueeze(2)], 2)
+        is_newest = memory["timestep"] == memory["timestep"][:, :, -1:]
+        actions = torch.where(is_newest.unsqueeze(-1), action.unsqueeze(2), memory["action"])
         return memory | {"action": actions, "earned": memory["earned"] + reward}
+
+
+def _take(values: Tensor, steps: Tensor) -> Tensor:
+    """From `[seed, row, step, ...]`, each row's own `[seed, row, count]` steps."""
+    if values.ndim > steps.ndim:
+        steps = steps.unsqueeze(-1).expand(-1, -1, -1, values.shape[-1])
+    return values.gather(2, steps)

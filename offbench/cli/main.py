@@ -12,6 +12,7 @@ from offbench.cli.convert import convert
 from offbench.cli.diagnose import diagnose
 from offbench.cli.distill import distill
 from offbench.cli.evaluate import evaluate
+from offbench.cli.export import export
 from offbench.cli.info import info
 from offbench.cli.listing import listing
 from offbench.cli.report import report
@@ -69,7 +70,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[info, distill, train, sweep, status, report, evaluate, diagnose, collect, convert, listing],
+    commands=[
+        info,
+        distill,
+        train,
+        sweep,
+        status,
+        report,
+        evaluate,
+        export,
+        diagnose,
+        collect,
+        convert,
+        listing,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="offbench")

@@ -1,5 +1,6 @@
 """The one place where the network inside an actor or a critic is built: an MLP, or the user's own."""
 
+import copy
 import inspect
 from collections.abc import Sequence
 from typing import Protocol
@@ -99,6 +100,29 @@ class _Vectorized(nn.Module):
         outputs = torch.func.functional_call(self.own, tensors, (x,))
         self.source_of_copy.noise = None
         return outputs
+
+
+class _Copies(nn.Module):
+    """A `_Vectorized` network of one seed, as an ordinary module for each member."""
+
+    def __init__(self, stacked: _Vectorized) -> None:
+        super().__init__()
+        self.members = stacked.members
+        self.copies = nn.ModuleList(copy.deepcopy(stacked.own) for _ in range(stacked.members))
+        for member, module in enumerate(self.copies):
+            for tensor in _tensors(module).values():
+                tensor.data = tensor.data[0, member]
+
+    def forward(self, x: Tensor, members: int | None = None) -> Tensor:
+        inputs = [x[0] if x.ndim == 3 else x[0, member] for member in range(members or self.members)]
+        return torch.stack([module(each) for module, each in zip(self.copies, inputs, strict=False)])[None]
+
+
+def unstack_own_networks(module: nn.Module) -> None:
+    """Make a one-seed module traceable, which `vmap` is not. It can then act, and no longer be trained."""
+    for name, part in list(module.named_modules(remove_duplicate=False)):
+        if isinstance(part, _Vectorized):
+            module.set_submodule(name, _Copies(part))
 
 
 def _keys_of_copies(noise: Noise, members: int) -> Tensor:
