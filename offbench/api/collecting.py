@@ -42,9 +42,9 @@ def collect(
 ) -> Dataset:
     """Record exactly `size` rows. The last episode is cut to fit, and marked truncated.
 
-    `policy` is a run, a policy's file, a checkpoint, a function of raw observations, or "random". `noise` is
-    the deviation of what is added to each action on the ±1 scale, or for discrete actions the share of random
-    ones.
+    `policy` is a run, a policy's file, a checkpoint, an ONNX file, a function of raw observations, or
+    "random". `noise` is the deviation of what is added to each action on the ±1 scale, or for discrete
+    actions the share of random ones.
     """
     size, noise, seed = checked("size", size, Count), checked("noise", noise, NonNegative), check_seed(seed)
     task = find_task(env)

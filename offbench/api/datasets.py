@@ -47,17 +47,24 @@ def save_dataset(dataset: Dataset, path: PathLike, to: Format = "d4rl", *, trim:
 
 
 def make_env(
-    name: str, *, observation_delay: int = 0, action_delay: int = 0, augment: bool = False
+    name: str,
+    *,
+    observation_delay: int = 0,
+    action_delay: int = 0,
+    augment: bool = False,
+    render_mode: str | None = None,
 ) -> gymnasium.Env:
     """The environment that a benchmark is scored in, or a stock Gymnasium id.
 
     `legacy/` before a name gives the old gym package's environment, behind Gymnasium's interface. Under a
-    delay, `augment` appends to each observation the actions whose effect it does not yet show.
+    delay, `augment` appends to each observation the actions whose effect it does not yet show. `render_mode`
+    is Gymnasium's, such as "rgb_array" or "human".
     """
     delays = (
         checked("observation_delay", observation_delay, Whole),
         checked("action_delay", action_delay, Whole),
     )
+    render_mode = checked("render_mode", render_mode, str | None)
     if any(delays) or name.removeprefix(LEGACY) in FAMILIES:
-        return make_task_env(find_task(name).delayed(*delays, augment))
-    return make_registered(name)
+        return make_task_env(find_task(name).delayed(*delays, augment), render_mode)
+    return make_registered(name, render_mode)

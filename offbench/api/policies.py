@@ -11,8 +11,9 @@ from offbench.catalog.lookup import find_task
 from offbench.engine.conditions import torch_defaults
 from offbench.errors import InputError, TrainingError
 from offbench.evaluation.evaluator import Evaluator
+from offbench.evaluation.video import Filmed, check_video, write_video
 from offbench.experiment.options import Episodes
-from offbench.files import PathLike
+from offbench.files import PathLike, as_path
 from offbench.policies.loading import PolicyLike, find_policy, open_policy, run_of, runner_for
 from offbench.policies.policy import Policy
 from offbench.policies.runner import ModuleRunner
@@ -48,11 +49,13 @@ def evaluate(
     agent: AgentLike | None = None,
     network: Any = None,
     seed: int | None = None,
+    video: PathLike | None = None,
 ) -> dict[str, Any]:
     """Play a run's final policy, a policy's file, a checkpoint, an ONNX file or a function of observations.
 
     `episodes` and `env` default to the run's own. `seed` picks the episodes' starts: by default those that
-    the run was evaluated on in training, and further ones.
+    the run was evaluated on in training, and further ones. `video` is a new .mp4 or .gif file, which
+    shows the first episode.
     """
     policy = find_policy(run)
     trained = found.record.experiment if isinstance(policy, Path) and (found := run_of(policy)) else None
@@ -74,10 +77,16 @@ def evaluate(
         log.warning("%s has other arguments or other code than it had in training.", task.env_id)
     own_seed = runner.module.signature.seeds[0] if isinstance(runner, ModuleRunner) else 0
     seeds = [own_seed if seed is None else check_seed(seed)]
+    if video is not None:
+        check_video(as_path(video), task)
     with closing(Evaluator(task, seeds, episodes, runner.most_lanes)) as evaluator:
+        if video is not None:
+            evaluator.envs.use((0, 0), filmed := Filmed(task))
         played = evaluator.play(runner, [0]).get(0)
     if played is None:
         raise TrainingError(evaluator.failures[0])
+    if video is not None:
+        write_video(as_path(video), filmed)
     returns = [episode.total_reward for episode in played]
     rate = success_rate(episode.success for episode in played)
     return {

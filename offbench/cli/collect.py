@@ -13,7 +13,7 @@ from offbench.files import as_path, check_new_file
 @click.option(
     "--policy",
     metavar="POLICY",
-    help="A run, a policy's file, a checkpoint, package.module:function, or random.",
+    help="A run, a policy's file, a checkpoint, an ONNX file, package.module:function, or random.",
 )
 @click.option(
     "--replay", metavar="RUN", help="In place of ENV and --policy: the rows that an online run gathered."

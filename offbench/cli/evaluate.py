@@ -11,13 +11,17 @@ from offbench.cli.printing import print_facts, print_json
 @click.argument("run", metavar="POLICY")
 @click.option("--episodes", type=int, metavar="N", help="[default: as in training]")
 @click.option("--seed", type=int, metavar="S", help="Picks the episodes' starts. [default: the run's]")
+@click.option("--video", metavar="FILE", help="A new .mp4 or .gif of the first episode.")
 @env_option
 @legacy_option
 @agent_option
 @network_option
 @json_option
 def evaluate(run: str, as_json: bool, **options: Any) -> None:
-    """Play a policy: a finished run, a policy's file, a checkpoint, or package.module:function."""
+    """Play a policy, and print its returns.
+
+    POLICY is a finished run, a policy's file, a checkpoint, an ONNX file, or package.module:function.
+    """
     facts = offbench.evaluate(run, **options)
     if as_json:
         print_json(facts)

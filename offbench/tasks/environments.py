@@ -14,6 +14,7 @@ from gymnasium.spaces import Box, Discrete, Tuple
 
 from offbench.errors import InputError, unknown_name
 from offbench.tasks.delay import Delayed
+from offbench.tasks.drawing import drawable
 from offbench.tasks.layout import leaves
 from offbench.tasks.simulators import registry
 from offbench.tasks.simulators.legacy import make_legacy
@@ -30,15 +31,15 @@ SIMULATORS = {
 }
 
 
-def make_task_env(task: Task) -> gymnasium.Env:
+def make_task_env(task: Task, render_mode: str | None = None) -> gymnasium.Env:
     if task.no_score:
         raise InputError(task.no_score)
-    env = _make(task.env_id, task.time_limit, task.env_kwargs)[0]
+    env = _make(task.env_id, task.time_limit, task.env_kwargs, render_mode)[0]
     return Delayed(env, task) if task.delay else env
 
 
-def make_registered(env_id: str) -> gymnasium.Env:
-    return _make(env_id, None, {})[0]
+def make_registered(env_id: str, render_mode: str | None = None) -> gymnasium.Env:
+    return _make(env_id, None, {}, render_mode)[0]
 
 
 def with_registration(task: Task | None, call: Callable[[], object]) -> Callable[[], None]:
@@ -93,11 +94,13 @@ def simulator_versions(task: Task) -> dict[str, str]:
 
 
 def _make(
-    env_id: str, time_limit: int | None, options: Mapping[str, Any]
+    env_id: str, time_limit: int | None, options: Mapping[str, Any], render_mode: str | None = None
 ) -> tuple[gymnasium.Env, int | None]:
     """The environment, and its time limit."""
     try:
         if env_id.startswith(LEGACY):
+            if render_mode:
+                raise InputError("The legacy back end is not drawn. Use offbench's own environment.")
             return make_legacy(env_id.removeprefix(LEGACY), time_limit)
         registry.prepare(env_id)
         # gymnasium.make would import the module in "module:Env-v0", and an id can come from a file.
@@ -105,6 +108,9 @@ def _make(
             remedy = "Give a registered Gymnasium id, or a name from `offbench list datasets`."
             raise unknown_name("environment", env_id, gymnasium.registry, remedy)
         spec = gymnasium.registry[env_id]
+        if render_mode:
+            _check_render_mode(spec, render_mode)
+            options = {**options, "render_mode": render_mode}
 
         def make() -> gymnasium.Env:
             return gymnasium.make(spec, max_episode_steps=time_limit, **options)
@@ -112,13 +118,23 @@ def _make(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*(is out of date|precision lowered|settotalmass|DISPLAY)")
             env = build_tidily(make) if str(spec.entry_point).startswith("ogbench.") else make()
-        return env, time_limit or spec.max_episode_steps
+        return drawable(env) if render_mode else env, time_limit or spec.max_episode_steps
     except InputError:
         raise
     except Exception as error:
         raise InputError(
             f"{env_id} cannot be built here: {error!r}. Check its simulator's installation."
         ) from error
+
+
+def _check_render_mode(spec: EnvSpec, mode: str) -> None:
+    """Gymnasium would only warn. Some entry points are functions, so an instance is asked."""
+    with _make(spec.id, None, {})[0] as env:
+        modes = list(env.metadata.get("render_modes") or ())
+    # Gymnasium makes a window, or a list of frames, out of single frames.
+    if mode.removesuffix("_list") not in modes and not (mode == "human" and "rgb_array" in modes):
+        remedy = f"Choose from: {', '.join(modes)}." if modes else "It declares no way to be drawn."
+        raise InputError(f"{spec.id} has no render mode {mode!r}. {remedy}")
 
 
 def _describe(env: gymnasium.Env, env_id: str, time_limit: int | None) -> Task:

@@ -54,6 +54,10 @@ class VectorEnv:
         """Why a slot cannot go on."""
         self._envs: dict[Place, gymnasium.Env] = {}
 
+    def use(self, place: Place, env: gymnasium.Env) -> None:
+        """Play this lane in a given environment of the task, such as one that is filmed. It is closed too."""
+        self._envs[place] = env
+
     def reset(self, place: Place, seed: int, number: int = 0) -> Episode:
         episode = Episode(number)
         if place[0] not in self.failures:

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from offbench.tasks.mazes import ANT_GOALS, GOAL_RADIUS, walls
+from offbench.tasks.simulators.maze_view import add_goal_marker, view_from_above
 from offbench.tasks.simulators.physics import OldPhysics
 
 CELL = 4
@@ -22,6 +23,9 @@ class AntMaze(OldPhysics):
 
     def __init__(self, maze: str, redraw_goal: bool = True, **options: Any) -> None:
         self.maze, self.redraw_goal = maze, redraw_goal
+        rows, columns = walls(maze).shape
+        center = (CELL * (columns - 3) / 2, CELL * (rows - 3) / 2)
+        options = view_from_above(center, CELL * max(rows, columns)) | options
         super().__init__("ant.xml", 5, Box(-np.inf, np.inf, (29,), np.float64), **options)
         self._draw_goal()
 
@@ -39,6 +43,8 @@ class AntMaze(OldPhysics):
             )
         for geom in spec.geoms:
             geom.solimp[:3] = (0.8, 0.8, 0.01)
+        add_goal_marker(spec, (*ANT_GOALS[self.maze], 0), GOAL_RADIUS)
+        floor.material, floor.rgba, floor.size = "", (0.15, 0.2, 0.25, 1), (80, 80, 1)
         for actuator in spec.actuators:
             actuator.gear[0] = 30
 
@@ -56,7 +62,10 @@ class AntMaze(OldPhysics):
     def step(self, action: Any) -> Any:
         self.do_simulation(np.clip(action, -1, 1), self.frame_skip)
         arrived = bool(np.linalg.norm(self.data.qpos[:2] - self.goal) <= GOAL_RADIUS)
+        if self.render_mode == "human":
+            self.render()
         return self.state_vector(), float(arrived), arrived, False, {"success": arrived}
 
     def _draw_goal(self) -> None:
         self.goal = ANT_GOALS[self.maze] + self.np_random.uniform(0, 1, 2) + self.np_random.uniform(0, 0.5, 2)
+        self.model.site("goal").pos[:2] = self.data.site("goal").xpos[:2] = self.goal
