@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from offbench.replay.mixing import mixed_batch
     from offbench.replay.rows import Batch
     from offbench.reporting.plots.aggregates import plot_aggregates, plot_profiles
+    from offbench.reporting.plots.curves import plot_curves
     from offbench.reporting.plots.datasets import plot_dataset, plot_subset
     from offbench.reporting.plots.dynamics import plot_diagnosis
-    from offbench.reporting.plots.scores import plot_budgets, plot_curves
+    from offbench.reporting.plots.scores import plot_budgets
+    from offbench.reporting.plots.tuning import plot_sensitivity, plot_tuning
     from offbench.sweeps.progress import status
     from offbench.sweeps.running import sweep
 
@@ -50,11 +52,13 @@ _HOMES = {
     "mixed_batch": "replay.mixing",
     "plot_aggregates": "reporting.plots.aggregates",
     "plot_budgets": "reporting.plots.scores",
-    "plot_curves": "reporting.plots.scores",
+    "plot_curves": "reporting.plots.curves",
     "plot_dataset": "reporting.plots.datasets",
     "plot_diagnosis": "reporting.plots.dynamics",
     "plot_profiles": "reporting.plots.aggregates",
+    "plot_sensitivity": "reporting.plots.tuning",
     "plot_subset": "reporting.plots.datasets",
+    "plot_tuning": "reporting.plots.tuning",
     "report": "api.reports",
     "save_dataset": "api.datasets",
     "status": "sweeps.progress",

@@ -10,6 +10,7 @@ import pandas as pd
 from offbench.errors import unknown_name
 from offbench.files import PathLike
 from offbench.reporting.report import Report, View, as_frame
+from offbench.reporting.results.selection import Criterion
 from offbench.runs.folder import Run
 
 Arguments = ParamSpec("Arguments")
@@ -37,15 +38,38 @@ def report(
     last: int = 1,
     best: bool = False,
     columns: Mapping[str, str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    select_on: Iterable[int] | None = None,
+    select_by: Criterion | None = None,
+    select_once: bool = False,
+    merge_settings: bool = False,
+    estimator: str | None = None,
+    versus: str | None = None,
+    policies: int = 8,
 ) -> pd.DataFrame:
     """What `report --format csv` gives: by default one row for each dataset and agent.
 
     `paths` are folders of runs, CSV files, runs, or lists of those. In `where`, a list means any of its
-    values.
+    values. `select_on` picks each agent's settings on those seeds, and reports the others.
     """
-    return as_frame(
-        Report(paths, where=where, by=by, last=last, best=best, columns=columns).table(table).lines
+    found = Report(
+        paths,
+        where=where,
+        by=by,
+        last=last,
+        best=best,
+        columns=columns,
+        rename=rename,
+        select_on=select_on,
+        select_by=select_by,
+        select_once=select_once,
+        merge_settings=merge_settings,
+        estimator=estimator,
+        versus=versus,
+        policies=policies,
     )
+    found.check_view(table)
+    return as_frame(found.table(table).lines)
 
 
 @_checking_keywords
@@ -54,11 +78,29 @@ def learning_curves(
     where: Mapping[str, Any] | None = None,
     by: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
+    rename: Mapping[str, str] | None = None,
+    select_on: Iterable[int] | None = None,
+    select_by: Criterion | None = None,
+    select_once: bool = False,
+    merge_settings: bool = False,
+    estimator: str | None = None,
+    metric: str | None = None,
 ) -> pd.DataFrame:
     """One row for each evaluation of each finished run: dataset, agent, seed, step, return and score.
 
     A step counts updates up to the run's `offline_steps`, and environment steps after them. A seed that did
     not finish has one row with no step, whose `run_status` says why. Saved as CSV, this is an input for
-    `report`.
+    `report`. With `metric`, a name in `metrics.csv` or "estimate", the rows hold its `value` instead.
     """
-    return Report(paths, where=where, by=by, columns=columns).curves()
+    return Report(
+        paths,
+        where=where,
+        by=by,
+        columns=columns,
+        rename=rename,
+        select_on=select_on,
+        select_by=select_by,
+        select_once=select_once,
+        merge_settings=merge_settings,
+        estimator=estimator,
+    ).curves(metric)

@@ -16,7 +16,21 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SUFFIXES = {".md": "markdown", ".csv": "csv", ".json": "json", ".tex": "latex", ".html": "html"}
-VIEWS = ("scores", "subsets", "aggregates", "profiles", "improvement", "tuning", "runs", "published")
+VIEWS = (
+    "scores",
+    "subsets",
+    "aggregates",
+    "profiles",
+    "improvement",
+    "paired",
+    "winners",
+    "tuning",
+    "bandit",
+    "estimates",
+    "agreement",
+    "runs",
+    "published",
+)
 
 
 def _parse_filters(
@@ -40,6 +54,8 @@ def _parse_filters(
 )
 @click.option("-o", "--out", type=Path, metavar="FILE", help="Write the table to a new file.")
 @click.option("--plot", type=Path, metavar="FILE", help="Save the table's plot to a new .png, .pdf or .svg.")
+@click.option("--against", metavar="SETTING", help="Let --plot draw the score against this setting.")
+@click.option("--metric", metavar="NAME", help="Let --plot draw this column of metrics.csv, or estimate.")
 @click.option("--overwrite", is_flag=True, help="Replace those files if they exist.")
 @click.option(
     "--where",
@@ -50,6 +66,33 @@ def _parse_filters(
 )
 @click.option("--by", metavar="SETTING", multiple=True, help="Give each of its values a row, not a column.")
 @click.option("--rename", nargs=2, multiple=True, metavar="OLD NEW", help="Show an agent under another name.")
+@click.option(
+    "--select-on",
+    metavar="SEEDS",
+    help="Pick each agent's settings on these, such as 0,1. Report the others.",
+)
+@click.option(
+    "--select-by", type=click.Choice(["score", "estimate"]), help="[default: score, or else estimate]"
+)
+@click.option("--select-once", is_flag=True, help="Pick one setting for all datasets, not one for each.")
+@click.option("--merge-settings", is_flag=True, help="Give settings fixed for each dataset one column.")
+@click.option("--estimator", metavar="METHOD", help="Keep only this kind of estimate.")
+@click.option(
+    "--spread",
+    type=click.Choice(["ci", "std", "sem"]),
+    default="ci",
+    show_default=True,
+    help="After ±: the 95% interval, the standard deviation or the standard error.",
+)
+@click.option("--versus", metavar="AGENT", help="The agent that --table paired compares the others with.")
+@click.option(
+    "--policies",
+    type=int,
+    default=8,
+    show_default=True,
+    metavar="K",
+    help="How many --table bandit picks among.",
+)
 @click.option("--last", type=int, default=1, metavar="N", help="Average each run's last N evaluations.")
 @click.option("--best", is_flag=True, help="Take each run's best evaluation, and say so.")
 @click.option("--baseline", is_flag=True, help="Add the data's own mean score.")
@@ -69,7 +112,10 @@ def report(
     kind: str | None,
     out: Path | None,
     plot: Path | None,
+    against: str | None,
+    metric: str | None,
     overwrite: bool,
+    rename: tuple[tuple[str, str], ...],
     published_for: str | None,
     **options: Any,
 ) -> None:
@@ -81,6 +127,10 @@ def report(
 
     if out and plot and out.resolve() == plot.resolve():
         raise InputError(f"The table and the plot cannot both be {out}. Give each its own name.")
+    if against and metric:
+        raise InputError("--plot draws one picture. Give --against or --metric.")
+    if (against or metric) and not plot:
+        raise InputError(f"--{'against' if against else 'metric'} chooses what to draw. Add --plot FILE.")
     for path in filter(None, (out, plot)):
         if path.resolve() in (Path(each).resolve() for each in paths):
             raise InputError(f"{path} is one of the inputs. Choose another name.")
@@ -88,14 +138,17 @@ def report(
             check_new_file(path, "add --overwrite")
     if published_for:
         options["published"] = published_for.replace(",", " ").split()
-    found = Report(paths, **options)
+    kind = kind or SUFFIXES.get(out.suffix.lower() if out else "", "text")
+    found = Report(paths, rename=dict(rename), **options)
+    if kind != "html":
+        found.check_view(view)
     table = found.table(view)
-    text = _formatted(found, view, table, kind or SUFFIXES.get(out.suffix.lower() if out else "", "text"))
+    text = _formatted(found, view, table, kind)
     if plot:
         from offbench.reporting.drawing import draw
         from offbench.reporting.plots.figures import save_figure
 
-        save_figure(draw(found, view, table), plot)
+        save_figure(draw(found, view, table, against, metric), plot)
     if out:
         write_bytes(out, text.encode())
         log.info("Saved the table to %s", out)
@@ -115,4 +168,6 @@ def _formatted(found: "Report", view: str, table: "Table", kind: str) -> str:
         return as_json(parts if table.lines is found.lines else {**parts, view: table.lines})
     if kind == "csv" and found.published and view != "published":
         log.warning("A CSV holds one kind of row. --table published gives the published scores.")
+    if kind in ("text", "markdown") and view == "scores" and found.rule:
+        return f"{FORMATS[kind](table)}\n{FORMATS[kind](found.winners())}"
     return FORMATS[kind](table)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from offbench.origin import Origin, Selection
-from offbench.runs.folder import EpisodeResult, Run, run_path
+from offbench.runs.folder import EpisodeResult, EstimateResult, Run, run_path
 from offbench.runs.record import DatasetRecord, Experiment, RunRecord
 from offbench.tasks.known import PENDULUM
 
@@ -55,6 +55,20 @@ def write_run(
     return run
 
 
+def write_estimate(run, value, supported=True, **changes):
+    experiment = run.record.experiment
+    data = experiment.dataset.fingerprint
+    line = EstimateResult(
+        experiment.total_steps, value, value - 1, value + 1, supported, "model", 0.99, 5.0, data
+    )
+    run.write_estimates([*run.read_estimates(), line._replace(**changes)])
+    return run
+
+
+def write_unevaluated(seed=0, **changes):
+    return write_run(seed, (), simulator=None, task=None, eval_episodes=0, **changes)
+
+
 def subset(method="random", seed=0, rows=100, **changes):
     selection = replace(Selection(method, "transition", rows, seed, 1000, FULL.fingerprint), **changes)
     return DatasetRecord(Origin("data", (selection,)), f"{seed:064}", rows)
@@ -73,5 +87,5 @@ def with_beta(beta):
     return {"config": BASE.config | {"beta": beta}, "changed_settings": ("beta",)}
 
 
-def cells(cli):
-    return json.loads(cli("report --format json").stdout)["cells"]
+def cells(cli, options=""):
+    return json.loads(cli(f"report --format json {options}").stdout)["cells"]

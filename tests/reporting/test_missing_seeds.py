@@ -16,7 +16,17 @@ from offbench.runs.ledger import Ledger, PlannedRuns, Ticket
 from tests.reporting.made_up import named, subset, with_beta, write_cell, write_run
 
 KINDS = ["failed", "unfinished", "never_started", "unreadable"]
-VIEWS = ("scores", "subsets", "aggregates", "profiles", "improvement", "tuning", "runs", "published")
+VIEWS = (
+    "scores",
+    "subsets",
+    "aggregates",
+    "profiles",
+    "improvement",
+    "tuning",
+    "bandit",
+    "runs",
+    "published",
+)
 OUT = Path("results/runs")
 
 
@@ -96,7 +106,7 @@ def test_every_table_counts_them_in_every_format(cli, troubled, view):
 def test_the_page_counts_them_under_every_table(cli, troubled, monkeypatch):
     monkeypatch.setattr(plt.Figure, "savefig", lambda *arguments, **options: None)  # It takes seconds.
     page = cli("report --format html").stdout
-    assert page.count("fragile: 1 of 14 seeds failed") == page.count("<h2") == 7
+    assert page.count("fragile: 1 of 14 seeds failed") == page.count("<table") == 7
 
 
 def test_every_plot_counts_them(troubled):

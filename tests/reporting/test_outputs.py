@@ -102,6 +102,7 @@ def test_the_page_sorts_and_shows_its_plots_in_chromium(cli, awkward_runs, tmp_p
         "Profiles",
         "Probability of improvement",
         "Runs",
+        "Settings and commands",
     ]
 
 

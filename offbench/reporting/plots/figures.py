@@ -16,14 +16,20 @@ from matplotlib.lines import Line2D
 
 from offbench.errors import InputError
 from offbench.files import atomic_path
+from offbench.reporting.results.labels import natural_order
+from offbench.reporting.statistics.intervals import SPREADS, Spread, with_spread
+from offbench.settings import checked
 
 log = logging.getLogger(__name__)
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers and dashes differ too.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS: tuple[str, ...] = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS += ("#882255", "#999933", "#888888")  # Tol's, so that ten lines have ten colours.
 WARNING = "#A11212"
-MARKERS = "osD^vPX<>"
+MARKERS = "osD^vPX<>*h"
 DASHES = ("-", "--", ":", "-.")
+LINES_PER_DASH, MAX_PANELS = 7, 48
+Y_LABELS = {"score": "normalized score", "return": "raw return", "estimate": "estimated return"}
 COLUMN_INCHES, PAGE_INCHES = 3.3, 6.8
 PLOT_FORMATS = ("png", "pdf", "svg")
 # Text is drawn at its size in print, and a name with a dollar sign is no formula.
@@ -51,6 +57,42 @@ def check_table(table: Any, columns: Sequence[str], maker: str) -> None:
         raise InputError(
             f"There is nothing to plot, since the table is empty. Give that of offbench.{maker}."
         )
+
+
+def limited(groups: list[Any]) -> list[Any]:
+    if len(groups) > MAX_PANELS:
+        raise InputError(
+            f"The plot would have {len(groups)} panels, and the limit is {MAX_PANELS}. Choose with --where."
+        )
+    return groups
+
+
+def spread_title(spread: Spread) -> str:
+    return f"mean over seeds, with its {SPREADS[checked('spread', spread, Spread)]}"
+
+
+def radii(table: pd.DataFrame, measure: str, spread: Spread) -> np.ndarray:
+    """Of the error bars of a report's lines. One seed has NaN."""
+    figures = np.array([with_spread(line, measure, spread) for line in table.to_dict("records")], float)
+    return np.asarray(figures[:, 2] - figures[:, 0])
+
+
+def draw_nothing(axes: Axes) -> None:
+    axes.text(0.5, 0.5, "no seed finished", ha="center", va="center", transform=axes.transAxes)
+    axes.set(xticks=[], yticks=[])
+
+
+def mark_unsupported(axes: Axes, x: Any, y: Any) -> dict[str, LineStyle]:
+    """Return its entry of the legend, if there is any such point."""
+    style: LineStyle = {
+        "color": WARNING,
+        "marker": "o",
+        "markersize": 8,
+        "fillstyle": "none",
+        "linestyle": "",
+    }
+    axes.plot(x, y, **style)
+    return {"unsupported by the data": style} if len(x) else {}
 
 
 def panels(
@@ -88,13 +130,13 @@ def drawn(axes: Sequence[Axes]) -> PlotAxes:
 
 def line_styles(names: Iterable[str], drawn: Iterable[str] | None = None) -> dict[str, LineStyle]:
     """A name that is not `drawn` keeps its place, so that the others look the same in every plot."""
-    ordered = sorted(set(names))
+    ordered = sorted(set(names), key=natural_order)
     wanted = set(ordered if drawn is None else drawn)
     return {
         name: {
             "color": COLOURS[place % len(COLOURS)],
             "marker": MARKERS[place % len(MARKERS)],
-            "linestyle": DASHES[place // len(COLOURS) % len(DASHES)],
+            "linestyle": DASHES[place // LINES_PER_DASH % len(DASHES)],
         }
         for place, name in enumerate(ordered)
         if name in wanted
@@ -128,7 +170,7 @@ def add_legend(ax: AxesLike, axes: Sequence[Axes], named: Mapping[str, LineStyle
         return
     width, height = figure.get_size_inches()
     columns = max(1, min(len(labels), int(16 * width) // (min(48, max(map(len, named))) + 7)))
-    lines = math.ceil(len(labels) / columns) + sum(label.count("\n") for label in labels)
+    lines = math.ceil(len(labels) / columns) + sum(label.count("\n") for label in (*labels, title))
     figure.set_size_inches(width, height + 0.17 * lines + 0.25)
     figure.legend(
         handles,

@@ -1,28 +1,36 @@
 """A cell: the results of one agent's seeds on one dataset."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from offbench.errors import InputError
 from offbench.reporting.results.counts import SeedCounts
-from offbench.reporting.results.labels import (
-    DatasetLabel,
-)
-from offbench.reporting.results.reading import Protocol, Result, read_result
-from offbench.reporting.statistics.intervals import estimate, variance
+from offbench.reporting.results.estimates import SeedEstimates
+from offbench.reporting.results.labels import DatasetLabel
+from offbench.reporting.results.reading import Protocol, Result
+from offbench.reporting.statistics.intervals import described
 from offbench.runs.evaluations import Evaluation
 from offbench.runs.record import Experiment
 from offbench.tasks.task import Task
 
-log = logging.getLogger(__name__)
-
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
+
+
+class Choice(NamedTuple):
+    """How one of an agent's settings came to stand for it."""
+
+    winner: str | None = None
+    """The label of its own column."""
+    tried: int = 1
+    passed_over: int = 0
+    """Those that lacked a seed's figure, or a supported estimate."""
+    measure: str | None = None
+    value: float | None = None
+    """The winner's mean on the seeds that picked it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,11 @@ class Cell:
     agent: str
     results: Sequence[Result]
     protocol: Protocol
+    family: str
+    """The agent's name, whatever its settings."""
+    settings: Mapping[str, Any]
+    """Empty where no run has a record."""
+    choice: Choice | None = None
 
     @property
     def dataset(self) -> str:
@@ -75,21 +88,49 @@ class Cell:
     def returns(self) -> list[float]:
         return _all_or_none(figure.mean_return for figure in self.figures)
 
+    @cached_property
+    def estimates(self) -> dict[str, SeedEstimates]:
+        """By estimator."""
+        found = [each for result in self.finished for each in result.final_estimates.items()]
+        by_estimator = sorted(grouped(found, lambda each: each[0]).items())
+        return {name: SeedEstimates(name, [line for _, line in own]) for name, own in by_estimator}
+
+    @property
+    def main_estimates(self) -> SeedEstimates:
+        """Those of the estimator that covers the most seeds."""
+        return max(self.estimates.values(), key=lambda each: len(each.lines), default=SeedEstimates())
+
+    def on_seeds(self, seeds: Collection[int]) -> list[Result]:
+        return [result for result in self.results if result.seed in seeds]
+
+    def by_seed(self, measure: str) -> dict[int | str, float]:
+        """Scores or returns. A seed that was trained on several draws of a subset has their mean."""
+        seeds = [result.seed for result in self.finished if result.evaluations]
+        values = zip(seeds, self.scores if measure == "score" else self.returns, strict=False)
+        return {
+            seed: fmean(each[1] for each in own)
+            for seed, own in grouped(values, lambda each: each[0]).items()
+        }
+
     def summary(self) -> dict[str, Any]:
         """One line of the report. A value that is not known is None."""
         finished, task, counts = self.finished, self.task, self.counts
         pretrained = [result.pretrained for result in finished if result.pretrained]
         records = [result.run.record for result in self.results if result.run]
         own_return = _mean(record.experiment.dataset.mean_return for record in records)
-        lengths = max(((each.offline_steps, each.online_steps) for each in self.results), key=_total)
+        lengths = max(
+            ((each.offline_steps, each.online_steps) for each in self.results),
+            key=_total,
+            default=(None, None),
+        )
         return {
             "dataset": self.dataset,
             "agent": self.agent,
             "seeds": len(finished),
             "failed": counts.failed,
             "unfinished": counts.unfinished,
-            **_described("score", self.scores),
-            **_described("return", self.returns),
+            **described("score", self.scores),
+            **described("return", self.returns),
             "length_mean": _mean(figure.mean_length for figure in self.figures),
             "offline_score_mean": _mean(each.score for each in pretrained),
             "offline_return_mean": _mean(each.mean_return for each in pretrained),
@@ -108,22 +149,11 @@ class Cell:
             "caveat": task.caveat if task else None,
         }
 
-    def curve(self) -> Iterator[dict[str, Any]]:
-        """One line for each evaluation of each finished run, and one with no step for each other seed."""
-        for result in sorted(self.results, key=lambda result: (len(str(result.seed)), str(result.seed))):
-            if result.is_finished and result.run:
-                try:
-                    result = read_result(result.run)
-                except InputError as error:
-                    log.warning("Skipped a run's curve. %s", error)
-                    result = replace(result, outcome="unreadable")
-            line: dict[str, Any] = {"dataset": self.dataset, "agent": self.agent, "seed": result.seed}
-            line |= {"offline_steps": result.offline_steps, "run_status": result.outcome}
-            if not result.is_finished:
-                yield line
-            elif result.offline_steps is not None:
-                for step, (raw, _, score) in result.evaluations.items():
-                    yield line | {"step": step, "return": raw, "score": score}
+    def provenance(self) -> dict[str, Any]:
+        """The keys of its line that say which settings it has, and how they were picked."""
+        winner, tried, _, measure, value = self.choice or (None,) * 5
+        line = {"selected": winner, "tried": tried, "selected_by": measure, "selection_mean": value}
+        return line | {"settings": self.settings}
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -135,12 +165,6 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 def count_seeds(cells: Iterable[Cell]) -> SeedCounts:
     return SeedCounts.of(result.outcome for cell in cells for result in cell.results)
-
-
-def _described(name: str, values: Sequence[float]) -> dict[str, float | None]:
-    mean, low, high = estimate(values)
-    deviation = variance(values) ** 0.5 if len(values) > 1 else None
-    return {f"{name}_mean": mean, f"{name}_ci_low": low, f"{name}_ci_high": high, f"{name}_std": deviation}
 
 
 def _all_or_none(values: Iterable[float | None]) -> list[float]:

@@ -68,7 +68,7 @@ def compared_lines(cells: Sequence[Cell]) -> list[Line]:
         line["best"] = (line["dataset"], line["agent"]) in leading
         line["retention"] = _share(line["score_mean"], whole.get(line["agent"]))
         line["share_of_best"] = _share(line["score_mean"], max(whole.values(), default=None))
-        line |= cell.counts._asdict()
+        line |= cell.counts._asdict() | cell.main_estimates.summary() | cell.provenance()
     return lines
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -53,6 +54,18 @@ def keep(results: Sequence[Result], where: Mapping[str, Any]) -> Sequence[Result
     if not kept:
         raise InputError("No run meets every --where at once. Leave one out.")
     return kept
+
+
+def keep_estimator(results: Sequence[Result], wanted: str) -> list[Result]:
+    """`wanted` is a method, or an estimator's whole name."""
+    known = {name for result in results for name in result.estimates}
+    if not (kept := {name for name in known if wanted in (name, name.partition(",")[0])}):
+        remedy = f"Choose from: {'; '.join(sorted(known))}." if known else "No run has an estimate."
+        raise unknown_name("estimator", wanted, known, remedy)
+    return [
+        replace(result, estimates={name: each for name, each in result.estimates.items() if name in kept})
+        for result in results
+    ]
 
 
 def check_key(key: str, facts: Sequence[Mapping[str, Any]]) -> None:

@@ -15,6 +15,7 @@ Facts = Mapping[str, Any]
 UNKNOWN = "(unknown)"
 """The value of a fact that agrees with any other, and is never shown."""
 NO_CONFIG = "none"
+PROTOCOL = ("steps", "online_steps", "workers", "holdout", "precision", "eval_every", "eval_episodes")
 CHOICES = {"steps", "online_steps", "workers", "holdout", "precision", "code", "callbacks"}
 """No preset and no dataset decides these, so they split a column across rows."""
 
@@ -45,7 +46,7 @@ def dataset_labels(records: Sequence[RunRecord]) -> list[DatasetLabel]:
         first_names.setdefault(own["data"], origin.name) for own, origin in zip(sources, origins, strict=True)
     ]
     envs = [(name, source["env"]) for name, source in zip(names, sources, strict=True)]
-    scoring = _differences(envs, [_scoring_facts(record) for record in records])
+    scoring = _differences(envs, [scoring_facts(record) for record in records])
     wholes = [source | score for source, score in zip(_differences(names, sources), scoring, strict=True)]
     bases = [
         name + origin.label.removeprefix(origin.name) for name, origin in zip(names, origins, strict=True)
@@ -131,7 +132,7 @@ def _source_facts(record: RunRecord) -> Facts:
     return {"data": record.experiment.dataset.lineage[0][:10], "env": task.env_id if task else "none"}
 
 
-def _scoring_facts(record: RunRecord) -> Facts:
+def scoring_facts(record: RunRecord) -> Facts:
     task = record.experiment.task
     if task is None:
         return {}
@@ -155,17 +156,23 @@ def _cut_facts(record: RunRecord) -> Facts:
 
 
 def agent_facts(records: Sequence[RunRecord]) -> list[Facts]:
+    return [own | _own_facts(record) for own, record in zip(run_settings(records), records, strict=True)]
+
+
+def run_settings(records: Sequence[RunRecord]) -> list[dict[str, Any]]:
     """A run from before a setting existed gets the value that its agent's later runs say it had."""
     earlier: dict[str, dict[str, Any]] = defaultdict(dict)
     for record in records:
         earlier[record.experiment.agent] |= record.experiment.added_settings
-    return [earlier[record.experiment.agent] | _own_facts(record) for record in records]
+    return [
+        earlier[each.agent] | each.config | {key: getattr(each, key) for key in PROTOCOL}
+        for each in (record.experiment for record in records)
+    ]
 
 
 def _own_facts(record: RunRecord) -> dict[str, Any]:
     experiment = record.experiment
-    protocol = ("steps", "online_steps", "workers", "holdout", "precision", "eval_every", "eval_episodes")
-    facts = experiment.config | {key: getattr(experiment, key) for key in protocol}
+    facts = experiment.config | {key: getattr(experiment, key) for key in PROTOCOL}
     facts |= {"code": experiment.agent_code, "presets": "presets" not in experiment.changed_settings}
     facts["config"] = experiment.named_config.source if experiment.named_config else NO_CONFIG
     # Bounds that come from the data differ between draws of one subset, and are no choice of the user's.
@@ -230,6 +237,12 @@ def _disputed(variants: Collection[Facts]) -> list[str]:
     return [
         key for key in keys if len({canonical(own.get(key)) for own in variants} - {canonical(UNKNOWN)}) > 1
     ]
+
+
+def natural_order(label: str) -> list[Any]:
+    """A sort key that puts beta=3 before beta=10."""
+    parts = re.split(r"([0-9]+\.?[0-9]*(?:e-[0-9]+)?)", label)
+    return [(float(part), part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def with_facts(base: str, differences: Facts, config: str | None = None) -> str:

@@ -16,6 +16,7 @@ from offbench.reporting.results.labels import (
     agent_labels,
     dataset_labels,
     parse_dataset_label,
+    run_settings,
     with_facts,
 )
 from offbench.reporting.results.reading import Protocol, Result
@@ -50,7 +51,17 @@ def pool(results: Sequence[Result], protocol: Protocol, by: Sequence[str]) -> li
         row = _only(planned_rows[result.dataset], row)
         grouping, agent = _only(planned_columns[result.agent, result.standing.steps], ("", result.agent))
         members[row, grouping, agent + " (planned)" * ((row, grouping, agent) in occupied)].append(result)
-    cells = [Cell(*place, each, protocol) for place, each in members.items()]
+    recorded = dict(zip(map(id, records), run_settings(records), strict=True))
+    cells = []
+    for (row, grouping, agent), each in members.items():
+        family = agent.partition(" (")[0]
+        family += " (imported)" * (each[0].standing is None and family in taken)
+        found = next((recorded[id(result.record)] for result in each if result.record), {})
+        cells.append(Cell(row, grouping, agent, each, protocol, family, found))
+    return in_reading_order(cells)
+
+
+def in_reading_order(cells: Sequence[Cell]) -> list[Cell]:
     return sorted(cells, key=_reading_order)
 
 
@@ -70,7 +81,13 @@ def renamed(cells: Sequence[Cell], names: Mapping[str, str]) -> list[Cell]:
     for name, count in Counter(new.values()).items():
         if count > 1:
             raise InputError(f"{count} columns would be named {name!r}. Give each its own name.")
-    return [replace(cell, agent=new[cell.agent]) for cell in cells]
+
+    def family(cell: Cell) -> str:
+        """A column that is renamed whole becomes an agent of its own."""
+        agent = labels[cell.agent]
+        return names.get(cell.agent, names.get(agent, agent) + cell.family.removeprefix(agent))
+
+    return [replace(cell, agent=new[cell.agent], family=family(cell)) for cell in cells]
 
 
 def note_similar_names(cells: Sequence[Cell]) -> None:

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from offbench.errors import InputError
 from offbench.reporting.results.counts import FINISHED, Outcome
+from offbench.reporting.results.estimates import EstimatesByStep, read_estimates
 from offbench.runs.evaluations import Evaluation, summarize_by_step
-from offbench.runs.folder import EVALUATIONS, Run
+from offbench.runs.folder import EVALUATIONS, EstimateResult, Run
 from offbench.runs.inventory import read_standings
 from offbench.runs.record import RunRecord
 from offbench.runs.standing import Standing
@@ -56,6 +57,8 @@ class Result:
     run: Run | None = None
     standing: Standing | None = None
     """None for another tool's result."""
+    estimates: dict[str, EstimatesByStep] = field(default_factory=dict)
+    """By estimator."""
 
     @property
     def record(self) -> RunRecord | None:
@@ -70,6 +73,23 @@ class Result:
     def pretrained(self) -> Evaluation | None:
         """In a run that fine-tunes, the evaluation just before it does."""
         return self.evaluations.get(self.offline_steps) if self.offline_steps and self.online_steps else None
+
+    @property
+    def final_estimates(self) -> dict[str, EstimateResult]:
+        """By estimator, of the policy that the run ended with."""
+        if self.run is None:
+            return {}
+        record = self.run.record
+        end = record.step if record.stopped_early else record.experiment.total_steps
+        return {name: by_step[end] for name, by_step in self.estimates.items() if end in by_step}
+
+    def episode_scores(self) -> list[float]:
+        """Of the last evaluation. Another tool's result has none."""
+        if self.run is None or not self.evaluations or (task := self.run.record.experiment.task) is None:
+            return []
+        episodes = self.run.read_evaluations(self.run.record.experiment.eval_episodes)
+        scores = (task.score(each.total_reward, each.success) for each in episodes)
+        return [score for score in scores if score is not None]
 
     def worst_drop(self, field: str) -> float | None:
         """How far the lowest evaluation while fine-tuning is below the pretrained one, or 0."""
@@ -128,7 +148,7 @@ def _result_of(standing: Standing, last: int | None) -> Result:
             result = read_result(standing.run, last)
             # Only a sweep's ledger knows that a process crashed.
             outcome = "failed" if standing.status == "failed" else result.outcome
-            return replace(result, outcome=outcome, standing=standing)
+            return replace(result, outcome=outcome, standing=standing, estimates=read_estimates(standing.run))
         except InputError as error:
             log.warning("Skipped a run. %s", error)
             standing = replace(standing, error=str(error))

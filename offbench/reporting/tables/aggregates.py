@@ -1,24 +1,21 @@
-"""The tables across datasets: aggregates, profiles, improvement and the tuning budget."""
+"""The tables across datasets: aggregates, profiles and improvement."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from offbench.errors import InputError
-from offbench.reporting.results.cells import Cell, count_seeds, grouped
 from offbench.reporting.results.comparisons import Comparison, Line
 from offbench.reporting.results.counts import SeedCounts
 from offbench.reporting.results.reading import Protocol
-from offbench.reporting.statistics.aggregates import Scores, aggregate, expected_best, improvement, profile
+from offbench.reporting.statistics.aggregates import Scores, aggregate, improvement, profile
 from offbench.reporting.statistics.intervals import Estimate
-from offbench.reporting.tables.table import NOTHING, Table, TableEntry, bracketed, plus_minus
+from offbench.reporting.tables.table import Table, TableEntry, bracketed
 
 METRICS = {"mean": "mean", "median": "median", "iqm": "IQM", "optimality_gap": "optimality gap"}
 SHOWN_THRESHOLDS = (0, 25, 50, 75, 100)
-SHOWN_TRIES = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
 class Compared(NamedTuple):
@@ -91,42 +88,6 @@ def improvement_table(comparisons: Sequence[Comparison], protocol: Protocol) -> 
     what = "The probability that a run of the row's agent beats one of the column's"
     caption = _caption(what, comparisons, protocol)
     return Table("Probability of improvement", ["agent", *agents], rows, list(caption), lines)
-
-
-def tuning_table(cells: Sequence[Cell]) -> Table:
-    by_agent = grouped(cells, lambda cell: (cell.dataset, cell.agent.partition(" (")[0]))
-    counts = {place: count_seeds(own) for place, own in by_agent.items()}
-    tried = {place: [fmean(cell.scores) for cell in own if cell.scores] for place, own in by_agent.items()}
-    tried = {place: scores for place, scores in tried.items() if scores or counts[place].missing}
-    if (most := max(map(len, tried.values()), default=0)) < 2:
-        raise InputError(
-            "No agent has scores for two settings on one dataset. Vary one, or choose another --table."
-        )
-    lines = [
-        {"dataset": dataset, "agent": agent, "tries": tries}
-        | {"expected_best": expected_best(scores, tries) if scores else None}
-        | counts[dataset, agent]._asdict()
-        for (dataset, agent), scores in tried.items()
-        for tries in range(1, max(1, len(scores)) + 1)
-    ]
-    shown = sorted({most, *(each for each in SHOWN_TRIES if each < most)})
-    rows = [
-        [
-            TableEntry(place[0]),
-            TableEntry(place[1], remarks=counts[place].remarks_with_total),
-            *(
-                plus_minus(Estimate(expected_best(scores, tries))) if tries <= len(scores) else NOTHING
-                for tries in shown
-            ),
-        ]
-        for place, scores in tried.items()
-    ]
-    caption = [
-        "The expected best mean score among that many settings, drawn with replacement from those run.",
-        f"Each is scored by {cells[0].protocol}. Picking the best needs the environment.",
-    ]
-    header = ["dataset", "agent", *(f"{tries} {'try' if tries == 1 else 'tries'}" for tries in shown)]
-    return Table("Tuning budget", header, rows, caption, lines, labels=2)
 
 
 def _held(comparisons: Sequence[Comparison]) -> list[Comparison]:

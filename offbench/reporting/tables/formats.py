@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from offbench.reporting.tables.table import NOTHING, Table, TableEntry
+from offbench.reporting.tables.table import NOTHING, Table, TableEntry, with_setting_columns
 
 FORMAT_VERSION = 1
 LATEX = str.maketrans(
@@ -73,10 +73,10 @@ def as_latex(table: Table) -> str:
 
 
 def as_csv(table: Table) -> str:
-    text = io.StringIO()
+    text, lines = io.StringIO(), with_setting_columns(table.lines)
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(table.lines[0])
-    writer.writerows([_no_formula(value) for value in line.values()] for line in table.lines)
+    writer.writerow(lines[0])
+    writer.writerows([_no_formula(value) for value in line.values()] for line in lines)
     return text.getvalue()
 
 

@@ -37,6 +37,7 @@ def _line(cell: Cell, result: Result) -> Line:
     line: Line = dict.fromkeys((*OUTCOME, *PROVENANCE))
     line |= {"dataset": cell.dataset, "agent": cell.agent, "seed": result.seed, "status": _status(result)}
     line |= {"score": score, "return": raw, "source": result.source or None, "run_status": result.outcome}
+    line |= {"command": None, "git": None, "settings": cell.settings}
     error = result.standing.error if result.standing else None
     if result.run is None:
         return line | {"notes": error}
@@ -53,6 +54,8 @@ def _line(cell: Cell, result: Result) -> Line:
         "started": record.started,
         "resumed_from": ", ".join(map(str, record.resumed_from)),
         "notes": " ".join(filter(None, (error, *record.notes))),
+        "command": record.command,
+        "git": record.git and record.git.commit + " (modified)" * record.git.modified,
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from offbench.reporting.statistics.intervals import Estimate
+from offbench.settings import as_text
 
 
 class TableEntry(NamedTuple):
@@ -20,6 +21,8 @@ class TableEntry(NamedTuple):
 
 
 NOTHING = TableEntry("-")
+RUN_LENGTHS = {"steps", "online_steps"}
+"""Settings that a cell's line has already."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,22 @@ class Table:
     footer: Sequence[Sequence[TableEntry]] = field(default_factory=list)
     labels: int = 1
     """How many of the first columns are names."""
+
+
+def with_setting_columns(lines: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A column for each setting in place of `settings`. One whose name is taken is `settings.NAME`."""
+    taken = {key for line in lines for key in line}
+    names = sorted({name for line in lines for name in line.get("settings", ())} - (taken & RUN_LENGTHS))
+    columns = {name: f"settings.{name}" if name in taken else name for name in names}
+    flat = []
+    for line in map(dict, lines):
+        own = line.pop("settings", {})
+        flat.append(line | {columns[name]: _scalar(own[name]) if name in own else None for name in names})
+    return flat
+
+
+def _scalar(value: Any) -> Any:
+    return value if isinstance(value, int | float) else as_text(value)
 
 
 def plus_minus(figure: Estimate, decimals: int = 1) -> TableEntry:
