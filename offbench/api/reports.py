@@ -9,8 +9,9 @@ import pandas as pd
 
 from offbench.errors import unknown_name
 from offbench.files import PathLike
-from offbench.reporting.report import Report, View, as_frame
+from offbench.reporting.report import Report, as_frame
 from offbench.reporting.results.selection import Criterion
+from offbench.reporting.views import View
 from offbench.runs.folder import Run
 
 Arguments = ParamSpec("Arguments")

@@ -1,36 +1,22 @@
 import logging
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from offbench.cli.options import parse_pairs
 from offbench.errors import InputError
 from offbench.files import check_new_file, write_bytes
+from offbench.reporting.views import View
 
 if TYPE_CHECKING:
-    from offbench.reporting.report import Report, View
+    from offbench.reporting.report import Report
     from offbench.reporting.tables.table import Table
 
 log = logging.getLogger(__name__)
 
 SUFFIXES = {".md": "markdown", ".csv": "csv", ".json": "json", ".tex": "latex", ".html": "html"}
-VIEWS = (
-    "scores",
-    "subsets",
-    "aggregates",
-    "profiles",
-    "improvement",
-    "paired",
-    "winners",
-    "tuning",
-    "bandit",
-    "estimates",
-    "agreement",
-    "runs",
-    "published",
-)
 
 
 def _parse_filters(
@@ -45,7 +31,7 @@ def _parse_filters(
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--table", "view", type=click.Choice(VIEWS), default="scores", show_default=True)
+@click.option("--table", "view", type=click.Choice(get_args(View)), default="scores", show_default=True)
 @click.option(
     "--format",
     "kind",
@@ -108,7 +94,7 @@ def _parse_filters(
 )
 def report(
     paths: tuple[str, ...],
-    view: "View",
+    view: View,
     kind: str | None,
     out: Path | None,
     plot: Path | None,

@@ -10,10 +10,11 @@ from offbench.reporting.plots.curves import plot_curves
 from offbench.reporting.plots.figures import MAX_PANELS, PlotAxes
 from offbench.reporting.plots.scores import plot_budgets
 from offbench.reporting.plots.tuning import plot_sensitivity, plot_tuning
-from offbench.reporting.report import Report, View, as_frame
+from offbench.reporting.report import Report, as_frame
 from offbench.reporting.results.comparisons import compared_lines
 from offbench.reporting.results.curves import ESTIMATE
 from offbench.reporting.tables.table import Table
+from offbench.reporting.views import View
 
 PLOTS: dict[View, Callable[[pd.DataFrame], PlotAxes]] = {
     "aggregates": plot_aggregates,

@@ -11,10 +11,11 @@ import jinja2
 from offbench.errors import InputError
 from offbench.reporting.drawing import ILLUSTRATED, draw
 from offbench.reporting.plots.figures import figure_of, write_picture
-from offbench.reporting.report import Report, View
+from offbench.reporting.report import Report
 from offbench.reporting.results.cells import Cell
 from offbench.reporting.tables.runs import runs_table
 from offbench.reporting.tables.table import Table
+from offbench.reporting.views import View
 from offbench.settings import as_text
 
 VIEWS: tuple[View, ...] = (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import pandas as pd
 from msgspec import Meta
@@ -28,27 +28,11 @@ from offbench.reporting.tables.runs import runs_table
 from offbench.reporting.tables.scores import data_column, scores_table, subsets_table
 from offbench.reporting.tables.table import Table, with_setting_columns
 from offbench.reporting.tables.tuning import bandit_table, tuning_table, winners_table
+from offbench.reporting.views import OF_EVERY_SETTING, View
 from offbench.runs.folder import DEFAULT_OUT
 from offbench.runs.inventory import listed_paths
 from offbench.settings import Count, Flag, Whole, checked
 
-View = Literal[
-    "scores",
-    "subsets",
-    "aggregates",
-    "profiles",
-    "improvement",
-    "paired",
-    "winners",
-    "tuning",
-    "bandit",
-    "estimates",
-    "agreement",
-    "runs",
-    "published",
-]
-OF_EVERY_SETTING = ("tuning", "bandit", "agreement", "runs", "published")
-"""The views that show all runs, whichever settings were picked."""
 Seeds = Annotated[
     tuple[Whole, ...], Meta(min_length=1, description="the seeds to pick settings on, such as 0,1")
 ]

@@ -32,9 +32,9 @@ def selection_notes(cells: Sequence[Cell], candidates: Sequence[Cell], rule: Sel
     measures = sorted({choice.measure for choice in choices.values() if choice.measure})
     by = f" by {' or '.join(measures)}" if measures else ""
     scope = "once for all datasets" if rule.once else "for each dataset"
-    if rule.once and set(measures) - {"score"}:
-        scope += " (by mean rank, where there is no normalized score)"
     yield f"Settings were picked {scope}{by} on {named_seeds(rule.seeds)}. The other seeds are reported."
+    if rule.once and set(measures) - {"score"}:
+        yield "Since the datasets' figures share no scale, the best mean rank won."
 
     tried = []
     for agent, own in sorted(grouped(choices, lambda cell: cell.agent).items()):
