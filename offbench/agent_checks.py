@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 
 from offbench.agents.registry import NamedAgent
+from offbench.agents.trial_check import check_trials_stay_apart
 from offbench.data.assembly import assemble
 from offbench.data.dataset import Dataset
 from offbench.dynamics.ensemble import build_dynamics
 from offbench.dynamics.fit import fit_ensemble
 from offbench.engine.engine import Engine
 from offbench.errors import InputError
-from offbench.experiment.config import RunConfig, Trial
+from offbench.experiment.config import RunConfig, Trial, build_agent
 from offbench.experiment.configure import configure
 from offbench.experiment.options import RunOptions
 from offbench.experiment.settings import Settings
@@ -49,6 +50,8 @@ def run_checks(found: NamedAgent, changes: Mapping[str, Any]) -> list[str]:
     small = {key: value for key, value in SMALL.items() if key in known}
     batch_size = BATCH_SIZE if offline or "updates_per_step" in known else 2
     subject = _Subject(found, small | {"batch_size": batch_size} | dict(changes))
+    config = subject.config()
+    check_trials_stay_apart(found.kind, config.settings.agent, config.agent_setup(SEEDS))
     checks = _STACKED_CHECKS if found.kind.stacks else _CHECKS
     for name, (check, remedy) in checks.items():
         try:
@@ -162,7 +165,10 @@ def _is_static(subject: _Subject) -> bool:
     batch = _trained(subject.learner()).phases[0].sample(Stream(SEEDS, "sampling").at(1))[0]
     batch = batch.map(lambda tensor: tensor.to("meta"))
     with torch.device("meta"):
-        agent, noise = config.build_agent(SEEDS), Stream(SEEDS, "updates").at(torch.tensor(1))
+        agent, noise = (
+            build_agent([Trial(config, seed) for seed in SEEDS]),
+            Stream(SEEDS, "updates").at(torch.tensor(1)),
+        )
         logged = [agent.update(batch, noise, tick) for tick in range(agent.period)]
     return all(
         values.shape[0] == len(SEEDS) and values.ndim > 1 for each in logged for values in each.values()

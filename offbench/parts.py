@@ -8,6 +8,7 @@ from offbench.nets.layers import MLP
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise
 from offbench.nets.values import Critics, StateValue
+from offbench.per_trial import PerTrial
 
 __all__ = [
     "MEMBER",
@@ -19,6 +20,7 @@ __all__ = [
     "GaussianActor",
     "Network",
     "Noise",
+    "PerTrial",
     "PlainAgent",
     "Setup",
     "SquashedGaussianActor",

@@ -18,6 +18,7 @@ import numpy as np
 from msgspec import Meta
 
 from offbench.errors import InputError, unknown_name
+from offbench.per_trial import unmarked
 from offbench.plugins import Plugin, Registry
 from offbench.schedule import Schedule
 
@@ -168,7 +169,7 @@ def changed(settings: Settings, changes: Mapping[str, Any], prefix: str = "") ->
 
 @cache
 def _annotations(kind: Any) -> dict[str, Any]:
-    return get_type_hints(kind, include_extras=True)
+    return {name: unmarked(each) for name, each in get_type_hints(kind, include_extras=True).items()}
 
 
 def checked(key: str, given: Any, kind: Any) -> Any:

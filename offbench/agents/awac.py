@@ -14,6 +14,7 @@ from offbench.agents.networks import ActorCriticConfig
 from offbench.nets.actors import GaussianActor, LinearMeanActor
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Positive, Widths
 
@@ -21,8 +22,8 @@ from offbench.settings import Positive, Widths
 @dataclass(frozen=True)
 class AWACConfig(ActorCriticConfig):
     hidden: Widths = (256, 256, 256)
-    temperature: Positive = 0.3333
-    max_weight: Positive = 100.0
+    temperature: PerTrial[Positive] = 0.3333
+    max_weight: PerTrial[Positive] = 100.0
 
 
 class AWAC(ActorCritic[AWACConfig]):

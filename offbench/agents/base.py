@@ -1,9 +1,11 @@
 """What every agent is: a module with a frozen config, `act` and `update`."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from offbench.agents.traits import Traits
@@ -11,7 +13,9 @@ from offbench.dynamics.config import RolloutConfig
 from offbench.nets.axes import MEMBER, load_slot, slot_state
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise, Stream
+from offbench.nets.per_trial import stack_settings, with_values
 from offbench.online.config import OnlineConfig
+from offbench.per_trial import PerTrial, per_trial_values
 from offbench.replay.rows import Batch
 from offbench.replay.views import Transitions
 from offbench.settings import Count, Flag, Positive, Real, Scheduled, Share, Widths, added
@@ -51,11 +55,11 @@ class AgentConfig:
 class TDConfig(AgentConfig):
     """For an agent that bootstraps. It is given only rows that end the task or have a next observation."""
 
-    discount: Share = 0.99
-    tau: Share = 0.005
+    discount: PerTrial[Share] = 0.99
+    tau: PerTrial[Share] = 0.005
     n_step: Count = 1
-    reward_scale: Positive = 1.0
-    reward_shift: Real = 0.0
+    reward_scale: PerTrial[Positive] = 1.0
+    reward_shift: PerTrial[Real] = 0.0
     normalize_rewards: Flag = False
     """Also scale rewards so that the data's best and worst returns differ by 1000."""
     standardize_rewards: Flag = added(False)
@@ -84,6 +88,8 @@ class Setup:
     layout: Layout | None = None
     pending_width: int = 0
     """How many of an observation's last columns are actions that a delay still hides."""
+    trial_values: tuple[dict[str, float], ...] = ()
+    """For each slot, the exact values of the settings that are tensors in the agent's config."""
 
     @property
     def dims(self) -> tuple[int, int]:
@@ -115,7 +121,7 @@ Config = TypeVar("Config", bound=AgentConfig)
 
 
 class Agent(nn.Module, Generic[Config]):
-    """A stack of independent learners, one a seed. Every tensor in `state_dict()` has the seed first."""
+    """A stack of independent learners, one a trial. Every tensor in `state_dict()` has the seed first."""
 
     defaults: ClassVar[AgentConfig]
     default_steps: ClassVar[int] = 1_000_000
@@ -152,6 +158,28 @@ class Agent(nn.Module, Generic[Config]):
         self.config, self.setup = config, setup
 
     @classmethod
+    def for_trials(cls, configs: Sequence[Config], setup: Setup, device: torch.device | None = None) -> Self:
+        """With one config for each of the setup's seeds. They may differ only in their `trial_values`."""
+        values = tuple(map(cls.trial_values, configs))
+        return cls(stack_settings(configs[0], values, device), replace(setup, trial_values=values))
+
+    @classmethod
+    def trial_values(cls, config: Config) -> dict[str, float]:
+        """The settings that this agent reads as tensors, so that they can differ within a stack.
+
+        A user's code may take an inherited setting for a plain number, so it gets only those that it marks.
+        """
+        values = per_trial_values(config) if cls.stacks else {}
+        if not has_users_code(cls):
+            return values
+        return {key: value for key, value in values.items() if not _is_ours(_declaring(type(config), key))}
+
+    def config_of(self, slot: int) -> Config:
+        """One trial's own settings, as plain numbers."""
+        values = self.setup.trial_values
+        return with_values(self.config, values[slot]) if values else self.config
+
+    @classmethod
     def traits(cls) -> Traits:
         return Traits(
             offline=cls.default_steps > 0,
@@ -173,7 +201,7 @@ class Agent(nn.Module, Generic[Config]):
         cls, config: Config, offline_steps: int, online_steps: int | None = None, discrete: bool | None = None
     ) -> dict[str, str]:
         """The settings that cannot change such a run, each with what it has "no effect without"."""
-        if not cls.__module__.startswith("offbench."):
+        if not _is_ours(cls):
             return {}  # A user's subclass may read any of them.
         return dict(config._idle(RunKind(offline_steps, online_steps, discrete)))
 
@@ -233,3 +261,19 @@ class Agent(nn.Module, Generic[Config]):
 
     def restore(self, slot: int, snapshot: Mapping[str, Tensor]) -> None:
         load_slot(self, slot, snapshot)
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("offbench.")
+
+
+def has_users_code(kind: type[Agent]) -> bool:
+    """A subclass that only changes defaults has none."""
+    own = (each for each in kind.__mro__ if each not in Agent.__mro__ and not _is_ours(each))
+    return any(
+        callable(member) or hasattr(member, "__get__") for each in own for member in vars(each).values()
+    )
+
+
+def _declaring(kind: type, key: str) -> type:
+    return next(each for each in kind.__mro__ if key in inspect.get_annotations(each))

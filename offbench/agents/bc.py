@@ -8,13 +8,14 @@ from offbench.agents.base import Metrics, Setup
 from offbench.agents.networks import NetworkAgent, NetworkConfig
 from offbench.nets.actors import CategoricalActor, DeterministicActor
 from offbench.nets.noise import Noise
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, Positive, added
 
 
 @dataclass(frozen=True)
 class BCConfig(NetworkConfig):
-    actor_lr: Positive = 3e-4
+    actor_lr: PerTrial[Positive] = 3e-4
     actor_lr_decay: Flag = added(False)
 
 

@@ -21,6 +21,7 @@ from offbench.errors import InputError
 from offbench.nets.actors import SquashedGaussianActor
 from offbench.nets.axes import MEMBER, mean_per_seed
 from offbench.nets.layers import PLAIN
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, Positive, Scheduled
 
@@ -28,10 +29,10 @@ from offbench.settings import Flag, Positive, Scheduled
 @dataclass(frozen=True)
 class COMBOConfig(CQLConfig):
     normalize: Flag = False
-    actor_lr: Positive = 1e-4
+    actor_lr: PerTrial[Positive] = 1e-4
     actor_lr_decay: Flag = True
-    temperature_lr: Positive = 1e-4
-    min_q_weight: Scheduled = 0.5
+    temperature_lr: PerTrial[Positive] = 1e-4
+    min_q_weight: PerTrial[Scheduled] = 0.5
     push_down: Literal["all", "imagined"] = "all"
 
 

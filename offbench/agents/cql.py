@@ -20,7 +20,9 @@ from offbench.nets.initialization import orthogonal, xavier
 from offbench.nets.layers import MLPConfig
 from offbench.nets.network import Multiplier
 from offbench.nets.noise import Noise
+from offbench.nets.per_trial import aligned
 from offbench.nets.values import Critics
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.schedule import Schedule
 from offbench.settings import Count, Flag, Positive, Real, Scheduled, Widths
@@ -32,16 +34,16 @@ MAX_MULTIPLIER = 1e6
 class CQLConfig(SACConfig):
     hidden: Widths = (256, 256, 256)
     normalize: Flag = True
-    actor_lr: Positive = 3e-5
-    temperature_lr: Positive = 3e-5
+    actor_lr: PerTrial[Positive] = 3e-5
+    temperature_lr: PerTrial[Positive] = 3e-5
     critic_hidden: Widths | None = None
     """By default, the actor's."""
-    min_q_weight: Scheduled = 10.0
+    min_q_weight: PerTrial[Scheduled] = 10.0
     action_samples: Count = 10
     max_backup: Flag = False
-    min_gap: Real | None = None
+    min_gap: PerTrial[Real | None] = None
     lagrange: Flag = False
-    target_gap: Real = 0.8
+    target_gap: PerTrial[Real] = 0.8
 
     def _idle(self, run: RunKind) -> Idle:
         yield from super()._idle(run)
@@ -82,7 +84,10 @@ class CQL(SAC[Config]):
     def __init__(self, config: Config, setup: Setup) -> None:
         super().__init__(config, setup)
         self.inputs_per_row = 1 + 3 * config.action_samples
-        self.min_q_weight = Schedule.parse(config.min_q_weight, setup.steps)
+        alpha = config.min_q_weight
+        self.min_q_weight = (
+            Schedule.parse(alpha, setup.steps) if isinstance(alpha, str) else Schedule(alpha, alpha)
+        )
         self.multiplier = Multiplier(len(setup.seeds), 1.0, MAX_MULTIPLIER).with_adam(config.critic_lr)
 
     def networks(self, noise: Noise) -> tuple[SquashedGaussianActor, Critics]:
@@ -102,7 +107,7 @@ class CQL(SAC[Config]):
         both = self.critics.of_each(batch.obs, torch.cat([batch.action.unsqueeze(1), actions], 1))
         q = both[:, :, 0]
         gap = self.gap(batch, q, both[:, :, 1:].unflatten(2, (3, -1)), log_density)
-        gap = (gap if config.min_gap is None else gap.clamp(min=config.min_gap)).mean(MEMBER)
+        gap = (gap if config.min_gap is None else gap.clamp(min=aligned(config.min_gap, gap))).mean(MEMBER)
         loss = self.conservative_loss(gap)
         metrics = {"gap": gap, "conservative_loss": loss}
         if not config.lagrange:
@@ -113,7 +118,7 @@ class CQL(SAC[Config]):
 
     def conservative_loss(self, gap: Tensor) -> Tensor:
         """α · gap, or with `lagrange` α · (gap − τ), summed over both critics."""
-        alpha = 2 * self.min_q_weight.at(self.critics.adam.count).unsqueeze(1)
+        alpha = 2 * self.min_q_weight.at(self.critics.adam.count.unsqueeze(1))
         return alpha * (gap - self.config.target_gap if self.config.lagrange else gap)
 
     def multiplier_loss(self, conservative_loss: Tensor) -> Tensor:

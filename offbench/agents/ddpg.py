@@ -19,6 +19,7 @@ from offbench.nets.noise import Noise
 from offbench.nets.running import RunningStatistics
 from offbench.nets.values import Critics
 from offbench.online.config import OnlineConfig
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, Positive, Share
 
@@ -28,7 +29,7 @@ LEAST_STD = 1e-4
 @dataclass(frozen=True)
 class DDPGConfig(ActorCriticConfig):
     normalize: Flag = False
-    max_gradient_norm: Positive | None = None
+    max_gradient_norm: PerTrial[Positive | None] = None
     huber: Flag = False
     actor_uses_target: Flag = False
     running_rate: Share = 0.0

@@ -18,6 +18,7 @@ from offbench.nets.layers import Linear, MLPConfig
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise
 from offbench.nets.transformer import Transformer
+from offbench.per_trial import PerTrial, PerTrialUnlessZero
 from offbench.replay.rows import Batch
 from offbench.replay.views import Sequences, Transitions
 from offbench.settings import Count, Flag, Fraction, NonNegative, Positive, Real, Whole, Widths, added
@@ -36,10 +37,10 @@ class DTConfig(NetworkConfig):
     activation: Activation = added("gelu")
     layer_norm: Flag = added(True)
     dropout: Fraction = 0.1
-    actor_lr: Positive = 1e-4
+    actor_lr: PerTrial[Positive] = 1e-4
     lr_warmup: Whole | None = None
-    weight_decay: NonNegative = 1e-4
-    max_gradient_norm: Positive = 0.25
+    weight_decay: PerTrialUnlessZero[NonNegative] = 1e-4
+    max_gradient_norm: PerTrial[Positive] = 0.25
     return_scale: Positive = 0.001
     target_return: Real | None = None
     timesteps: Count | None = None

@@ -12,13 +12,14 @@ from offbench.agents.base import Metrics
 from offbench.agents.sac_n import SACN, SACNConfig
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import NonNegative
 
 
 @dataclass(frozen=True)
 class EDACConfig(SACNConfig):
-    eta: NonNegative = 1.0
+    eta: PerTrial[NonNegative] = 1.0
 
 
 class EDAC(SACN[EDACConfig]):

@@ -20,6 +20,7 @@ from offbench.nets.axes import MEMBER, mean_per_seed, td_error
 from offbench.nets.initialization import xavier
 from offbench.nets.layers import MLPConfig
 from offbench.nets.noise import Noise
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Count, Flag, NonNegative, Widths, added
 
@@ -30,7 +31,7 @@ class FQLConfig(ActorCriticConfig):
     normalize: Flag = False
     activation: Activation = added("gelu")
     layer_norm: Flag = added(True)
-    alpha: NonNegative = 10.0
+    alpha: PerTrial[NonNegative] = 10.0
     flow_steps: Count = 10
     backup: Literal["mean", "min"] = "mean"
     normalize_q: Flag = False

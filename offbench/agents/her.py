@@ -17,6 +17,7 @@ from offbench.nets.actors import DeterministicActor
 from offbench.nets.noise import Noise
 from offbench.nets.running import RunningStatistics
 from offbench.online.config import OnlineConfig
+from offbench.per_trial import PerTrial
 from offbench.replay.hindsight import GoalReward, Hindsight
 from offbench.replay.rows import Batch
 from offbench.replay.views import Transitions
@@ -31,12 +32,12 @@ RAW_LIMIT, STANDARD_LIMIT, LEAST_STD = 200, 5, 0.01
 class HERConfig(ActorCriticConfig):
     hidden: Widths = (256, 256, 256)
     normalize: Flag = False
-    discount: Share = 0.98
-    tau: Share = 0.05
-    actor_lr: Positive = 1e-3
-    critic_lr: Positive = 1e-3
+    discount: PerTrial[Share] = 0.98
+    tau: PerTrial[Share] = 0.05
+    actor_lr: PerTrial[Positive] = 1e-3
+    critic_lr: PerTrial[Positive] = 1e-3
     target_period: Count = 40
-    action_cost: NonNegative = 1.0
+    action_cost: PerTrial[NonNegative] = 1.0
     relabel_ratio: NonNegative = 4.0
     """Relabelled rows for each one left as it was."""
 
@@ -112,11 +113,8 @@ class HER(ActorCritic[HERConfig]):
     def clip(self, target: Tensor, reward: Tensor) -> Tensor:
         self.lowest.copy_(torch.minimum(self.lowest, reward.amin(1, keepdim=True)))
         self.highest.copy_(torch.maximum(self.highest, reward.amax(1, keepdim=True)))
-        if self.config.discount == 1:
-            return target
-        return target.clamp(
-            self.lowest / (1 - self.config.discount), self.highest / (1 - self.config.discount)
-        )
+        decay = torch.ones_like(self.lowest) - self.config.discount
+        return torch.where(decay > 0, target.clamp(self.lowest / decay, self.highest / decay), target)
 
     def inputs(self, obs: Tensor) -> Tensor:
         return self.statistics(self.raw_inputs(obs)).clamp(-STANDARD_LIMIT, STANDARD_LIMIT)

@@ -16,16 +16,17 @@ from offbench.nets.actors import DeterministicActor, GaussianActor, LinearMeanAc
 from offbench.nets.axes import MEMBER, td_error
 from offbench.nets.noise import Noise
 from offbench.nets.values import StateValue
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, NonNegative, Positive, Share, added
 
 
 @dataclass(frozen=True)
 class IQLConfig(ActorCriticConfig):
-    value_lr: Positive = 3e-4
-    expectile: Share = 0.7
-    beta: NonNegative = 3.0
-    max_weight: Positive = 100.0
+    value_lr: PerTrial[Positive] = 3e-4
+    expectile: PerTrial[Share] = 0.7
+    beta: PerTrial[NonNegative] = 3.0
+    max_weight: PerTrial[Positive] = 100.0
     actor_lr_decay: Flag = True
     deterministic: Flag = False
     """Clone by squared distance, and not by log density."""

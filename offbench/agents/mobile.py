@@ -16,15 +16,16 @@ from offbench.agents.sac import SAC
 from offbench.dynamics.config import RolloutConfig
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Count, NonNegative, Real
 
 
 @dataclass(frozen=True)
 class MOBILEConfig(MOPOConfig):
-    uncertainty_weight: NonNegative = 0.5
+    uncertainty_weight: PerTrial[NonNegative] = 0.5
     model_draws: Count = 10
-    value_floor: Real | None = None
+    value_floor: PerTrial[Real | None] = None
 
 
 class MOBILE(SAC[MOBILEConfig]):

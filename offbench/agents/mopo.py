@@ -12,15 +12,16 @@ from dataclasses import dataclass
 
 from offbench.agents.sac import SAC, SACConfig
 from offbench.dynamics.config import RolloutConfig
+from offbench.per_trial import PerTrial
 from offbench.settings import Flag, Positive
 
 
 @dataclass(frozen=True)
 class MOPOConfig(SACConfig):
-    actor_lr: Positive = 1e-4
+    actor_lr: PerTrial[Positive] = 1e-4
     actor_lr_decay: Flag = True
-    temperature_lr: Positive = 1e-4
-    max_temperature: Positive | None = 1.0
+    temperature_lr: PerTrial[Positive] = 1e-4
+    max_temperature: PerTrial[Positive | None] = 1.0
 
 
 class MOPO(SAC[MOPOConfig]):

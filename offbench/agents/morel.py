@@ -13,14 +13,15 @@ from dataclasses import dataclass
 
 from offbench.agents.sac_n import SACN, SACNConfig
 from offbench.dynamics.config import RolloutConfig
+from offbench.per_trial import PerTrial
 from offbench.settings import Positive
 
 
 @dataclass(frozen=True)
 class MOReLConfig(SACNConfig):
-    actor_lr: Positive = 1e-4
-    critic_lr: Positive = 1e-4
-    temperature_lr: Positive = 1e-4
+    actor_lr: PerTrial[Positive] = 1e-4
+    critic_lr: PerTrial[Positive] = 1e-4
+    temperature_lr: PerTrial[Positive] = 1e-4
 
 
 class MOReL(SACN[MOReLConfig]):

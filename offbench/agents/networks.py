@@ -14,7 +14,9 @@ from offbench.nets.dropout import DropoutSource
 from offbench.nets.layers import PLAIN, MLPConfig
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise
+from offbench.nets.per_trial import aligned, is_on
 from offbench.nets.values import Critics
+from offbench.per_trial import PerTrial, PerTrialUnlessZero
 from offbench.plugins import Plugin, Registry
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, Fraction, NonNegative, Positive, Widths, added
@@ -31,8 +33,8 @@ class NetworkConfig(AgentConfig):
     activation: Activation = added("relu")
     layer_norm: Flag = added(False)
     dropout: Fraction = added(0.0)
-    weight_decay: NonNegative = added(0.0)
-    observation_noise: NonNegative = added(0.0)
+    weight_decay: PerTrialUnlessZero[NonNegative] = added(0.0)
+    observation_noise: PerTrialUnlessZero[NonNegative] = added(0.0)
     network: Annotated[Plugin | None, NETWORKS] = added(None)
 
     def __post_init__(self) -> None:
@@ -58,8 +60,8 @@ class NetworkConfig(AgentConfig):
 class ActorCriticConfig(NetworkConfig, TDConfig):
     """Here `layer_norm` is for the networks that estimate values, as in ReBRAC, RLPD and FQL."""
 
-    actor_lr: Positive = 3e-4
-    critic_lr: Positive = 3e-4
+    actor_lr: PerTrial[Positive] = 3e-4
+    critic_lr: PerTrial[Positive] = 3e-4
     actor_dropout: Fraction | None = added(None)
     """By default, `dropout`."""
     network_for: Literal["all", "actor", "critics"] = added("all")
@@ -100,7 +102,7 @@ class NetworkAgent(Agent[Config]):
         self.actor_style = config._style(replace(self.actor_init, dropout_source=source), is_actor=True)
         self.critic_style = config._style(replace(self.critic_init, dropout_source=source), is_actor=False)
         drops = config.network or self.actor_style.dropout or self.critic_style.dropout
-        if drops or config.observation_noise or not type(self).__module__.startswith("offbench."):
+        if drops or is_on(config.observation_noise) or not type(self).__module__.startswith("offbench."):
             # Set on the instance, so that it also surrounds an `update` that a subclass writes anew.
             self.update = partial(self._with_noise, self.update)  # type: ignore[method-assign]
 
@@ -127,9 +129,10 @@ class NetworkAgent(Agent[Config]):
 
     def _with_noise(self, update: Callable[..., Metrics], batch: Batch, noise: Noise, tick: int) -> Metrics:
         own = self.dropout_source.noise = noise.fork()
-        if std := self.config.observation_noise:
+        if is_on(std := self.config.observation_noise):
             seen = {name: obs for name in OBSERVATIONS if (obs := getattr(batch, name)) is not None}
-            batch = replace(batch, **{name: obs + std * own.normal_like(obs) for name, obs in seen.items()})
+            noisy = {name: obs + aligned(std, obs) * own.normal_like(obs) for name, obs in seen.items()}
+            batch = replace(batch, **noisy)
         try:
             return update(batch, noise, tick)
         finally:

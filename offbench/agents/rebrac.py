@@ -13,6 +13,7 @@ from offbench.agents.sac_n import SACN
 from offbench.agents.td3 import TD3, TD3Config
 from offbench.nets.axes import MEMBER, mean_per_seed
 from offbench.nets.noise import Noise
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Count, Flag, NonNegative, Positive, Widths, added
 
@@ -22,10 +23,10 @@ class ReBRACConfig(TD3Config):
     hidden: Widths = (256, 256, 256)
     batch_size: Count = 1024
     layer_norm: Flag = added(True)
-    actor_lr: Positive = 1e-3
-    critic_lr: Positive = 1e-3
-    actor_bc: NonNegative = 0.01
-    critic_bc: NonNegative = 0.01
+    actor_lr: PerTrial[Positive] = 1e-3
+    critic_lr: PerTrial[Positive] = 1e-3
+    actor_bc: PerTrial[NonNegative] = 0.01
+    critic_bc: PerTrial[NonNegative] = 0.01
 
 
 class ReBRAC(TD3[ReBRACConfig]):

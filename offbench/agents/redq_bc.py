@@ -20,6 +20,7 @@ from offbench.nets.layers import MLPConfig
 from offbench.nets.noise import Noise
 from offbench.nets.values import Critics
 from offbench.online.config import OnlineConfig
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Count, NonNegative, Real
 
@@ -29,13 +30,13 @@ AVERAGE_RATE = 0.05
 @dataclass(frozen=True)
 class REDQBCConfig(TD3Config):
     critics: Count = 10
-    bc_weight: NonNegative = 0.4
+    bc_weight: PerTrial[NonNegative] = 0.4
     """While pretraining."""
-    max_bc_weight: NonNegative = 0.4
+    max_bc_weight: PerTrial[NonNegative] = 0.4
     """While fine-tuning."""
-    kp: NonNegative = 3e-5
-    kd: NonNegative = 1e-4
-    target_score: Real = 1.05
+    kp: PerTrial[NonNegative] = 3e-5
+    kd: PerTrial[NonNegative] = 1e-4
+    target_score: PerTrial[Real] = 1.05
     low_return: Real | None = None
     high_return: Real | None = None
     """The returns that count as 0 and 1."""
@@ -64,8 +65,11 @@ class REDQBC(TD3[REDQBCConfig]):
 
     def __init__(self, config: REDQBCConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        first = min(config.bc_weight, config.max_bc_weight)
-        for name, value in (("online_weight", first), ("average", 0.0), ("episodes", 0)):
+        first = [
+            [min(own.bc_weight, own.max_bc_weight)] for own in map(self.config_of, range(len(setup.seeds)))
+        ]
+        self.register_buffer("online_weight", torch.tensor(first, dtype=torch.float32))
+        for name, value in (("average", 0.0), ("episodes", 0)):
             self.register_buffer(name, torch.full((len(setup.seeds), 1), value))
 
     @classmethod
@@ -98,7 +102,7 @@ class REDQBC(TD3[REDQBCConfig]):
         return alpha * (action - batch.action).square().mean(-1) - q / mean_per_seed(q.abs()).detach()
 
     def on_episode_end(self, slot: int, episode: Batch) -> dict[str, float]:
-        config = self.config
+        config = self.config_of(slot)
         assert config.low_return is not None
         assert config.high_return is not None
         score = (float(episode.reward.sum()) - config.low_return) / (config.high_return - config.low_return)

@@ -17,6 +17,7 @@ from offbench.nets.axes import MEMBER
 from offbench.nets.network import Multiplier
 from offbench.nets.noise import Noise
 from offbench.nets.values import Critics
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, NonNegative, Positive, Real
 
@@ -25,11 +26,11 @@ from offbench.settings import Flag, NonNegative, Positive, Real
 class SACConfig(ActorCriticConfig):
     normalize: Flag = False
     actor_lr_decay: Flag = False
-    temperature: NonNegative | None = None
+    temperature: PerTrial[NonNegative | None] = None
     """A fixed one. By default it is tuned."""
-    temperature_lr: Positive = 3e-4
-    max_temperature: Positive | None = None
-    target_entropy: Real | None = None
+    temperature_lr: PerTrial[Positive] = 3e-4
+    max_temperature: PerTrial[Positive | None] = None
+    target_entropy: PerTrial[Real | None] = None
     """By default, minus the number of action dimensions."""
 
     def _idle(self, run: RunKind) -> Idle:
@@ -109,7 +110,7 @@ class SAC(ActorCritic[Config]):
 
     def alpha(self) -> Tensor:
         fixed = self.config.temperature
-        return self.temperature() if fixed is None else torch.full_like(self.temperature.log, fixed)
+        return self.temperature() if fixed is None else fixed * torch.ones_like(self.temperature.log)
 
     def explore(self, obs: Tensor, noise: Noise) -> Tensor:
         return self.actor.sample(obs, noise)[0]

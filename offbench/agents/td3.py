@@ -12,8 +12,10 @@ from offbench.agents.networks import ActorCriticConfig
 from offbench.nets.actors import DeterministicActor
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise
+from offbench.nets.per_trial import aligned
 from offbench.nets.values import Critics
 from offbench.online.config import OnlineConfig
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Count, Flag, NonNegative
 
@@ -21,8 +23,8 @@ from offbench.settings import Count, Flag, NonNegative
 @dataclass(frozen=True)
 class TD3Config(ActorCriticConfig):
     normalize: Flag = False
-    target_noise: NonNegative = 0.2
-    target_noise_clip: NonNegative = 0.5
+    target_noise: PerTrial[NonNegative] = 0.2
+    target_noise_clip: PerTrial[NonNegative] = 0.5
     actor_period: Count = 2
 
     def _idle(self, run: RunKind) -> Idle:
@@ -54,9 +56,10 @@ class TD3(ActorCritic[Config]):
         return self.make_actor(DeterministicActor, noise), self.make_critics(noise)
 
     def update(self, batch: Batch, noise: Noise, tick: int) -> Metrics:
-        config, c = self.config, self.config.target_noise_clip
+        config = self.config
+        sigma, c = aligned(config.target_noise, batch.action), aligned(config.target_noise_clip, batch.action)
         with torch.no_grad():
-            epsilon = (config.target_noise * noise.normal_like(batch.action)).clamp(-c, c)
+            epsilon = (sigma * noise.normal_like(batch.action)).clamp(-c, c)
             next_action = (self.actor.target(batch.next_obs) + epsilon).clamp(-1, 1)
             target = batch.reward + batch.discount * self.next_value(batch, next_action, noise)
         metrics = self.update_critics(batch, self.critics(batch.obs, batch.action), target)

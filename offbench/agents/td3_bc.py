@@ -11,6 +11,7 @@ from torch import Tensor
 from offbench.agents.base import Idle, RunKind, Setup
 from offbench.agents.td3 import TD3, TD3Config
 from offbench.nets.axes import mean_per_seed
+from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, NonNegative, added
 
@@ -18,7 +19,7 @@ from offbench.settings import Flag, NonNegative, added
 @dataclass(frozen=True)
 class TD3BCConfig(TD3Config):
     normalize: Flag = True
-    alpha: NonNegative = 2.5
+    alpha: PerTrial[NonNegative] = 2.5
     actor_lr_decay: Flag = added(False)
 
     def _idle(self, run: RunKind) -> Idle:

@@ -12,19 +12,17 @@ import torch
 from torch import Tensor
 
 from offbench.agents.base import Agent, AgentConfig, Setup
+from offbench.agents.made_up import LARGEST, batch_rows, smaller, states_after_an_update
 from offbench.agents.networks import NetworkConfig
 from offbench.agents.registry import NAMES
-from offbench.agents.reinforce import Reinforce
+from offbench.agents.trial_check import check_trials_stay_apart
 from offbench.agents.unread import lost_defaults, names_in, unread_members, untrained_weights
-from offbench.engine.stepping import rehearsal
 from offbench.errors import InputError
 from offbench.nets.noise import Stream
-from offbench.replay.rows import Batch
 
 log = logging.getLogger(__name__)
 
 SEEDS, OTHER_NEIGHBOURS = (0, 1, 2), (0, 3, 4)
-LARGEST = {"batch_size": 256, "critics": 10, "context": 4}
 NETWORK_SETTINGS = ("activation", "layer_norm", "dropout", "actor_dropout", "weight_decay", "network")
 STRONG = {"dropout": 0.77, "actor_dropout": 0.77, "weight_decay": 1e3}
 """Values that show in one update, where the user's own might be lost to rounding."""
@@ -36,6 +34,11 @@ ACTING = ("act", "act_with_memory")
 
 def check_variant(kind: type[Agent], config: AgentConfig, setup: Setup) -> None:
     """Refuse a replaced loss or network that cannot be right. A whole new `update` is for `check_agent`."""
+    check_trials_stay_apart(kind, config, setup)
+    _check_replaced_parts(kind, config, setup)
+
+
+def _check_replaced_parts(kind: type[Agent], config: AgentConfig, setup: Setup) -> None:
     shipped = next((each for each in kind.__mro__ if each in NAMES), None)
     for message in lost_defaults(kind.defaults):
         _refuse_or_note(message, refuse=shipped is not None)  # The first release trained such an agent.
@@ -57,10 +60,7 @@ def check_variant(kind: type[Agent], config: AgentConfig, setup: Setup) -> None:
     if not (watched or doubtful or config.network or {*OTHER_PARTS, *ACTING} & set(methods)):
         return
 
-    smaller: dict[str, Any] = {
-        key: min(vars(config)[key], LARGEST[key]) for key in vars(config) if key in LARGEST
-    }
-    trial = _Rehearsal(kind, replace(config, **smaller), setup, watched)
+    trial = _Rehearsal(kind, smaller(config), setup, watched)
     trial.check_randomness_and_seeds()
     for name in untrained_weights(trial.agent):
         log.warning(
@@ -111,7 +111,7 @@ class _Rehearsal:
         self.name = kind.__name__ + (f" with the network {config.network.name}" if config.network else "")
         self.called: set[str] = set()
         self.agent = self._build()
-        self.usual = _after_an_update(self.agent, self.name)
+        self.usual = self._first_state(self.agent)
 
     def check_randomness_and_seeds(self) -> None:
         if not self._ends_as_usual(self.agent):
@@ -154,7 +154,9 @@ class _Rehearsal:
 
     def _build(self, seeds: tuple[int, ...] = SEEDS, **changes: Any) -> Agent:
         seeds = seeds if self.kind.stacks else seeds[:1]
-        agent = self.kind(replace(self.config, **changes), replace(self.setup, seeds=seeds))
+        agent = self.kind.for_trials(
+            [replace(self.config, **changes)] * len(seeds), replace(self.setup, seeds=seeds)
+        )
         for key, tensor in agent.state_dict().items():
             if tensor.shape[:1] != (len(seeds),):
                 raise InputError(f"{self.name} shares {key} among its seeds. Build it as [seed, ...].")
@@ -162,8 +164,11 @@ class _Rehearsal:
             setattr(agent, name, partial(_checked_call, agent, getattr(agent, name), name, self.called))
         return agent
 
+    def _first_state(self, agent: Agent) -> list[Tensor]:
+        return [tensor[0] for tensor in states_after_an_update(agent, self.name)]
+
     def _ends_as_usual(self, agent: Agent) -> bool:
-        state = _after_an_update(agent, self.name)
+        state = self._first_state(agent)
         return len(state) == len(self.usual) and all(map(torch.equal, state, self.usual))
 
 
@@ -171,7 +176,7 @@ def _checked_call(
     agent: Agent, method: Callable[..., Any], name: str, called: set[str], *args: Any, **named: Any
 ) -> Tensor:
     called.add(name)
-    where, wanted = f"{type(agent).__name__}.{name}", [len(agent.setup.seeds), _rows(agent)]
+    where, wanted = f"{type(agent).__name__}.{name}", [len(agent.setup.seeds), batch_rows(agent)]
     try:
         result = method(*args, **named)
     except Exception as error:
@@ -190,52 +195,3 @@ def _checked_call(
             "any final mean(), since offbench averages each seed's rows, and reduce only over other axes."
         )
     return result
-
-
-def _after_an_update(agent: Agent, name: str) -> list[Tensor]:
-    """The first seed's state. The agent is left as it was."""
-    state = list(agent.state_dict().values())
-    with rehearsal(state):
-        try:
-            agent.update(_made_up_batch(agent), Stream(agent.setup.seeds, "updates").at(1), 0)
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(
-                f"{name} fails in its first update, with {error!r}. Each loss must be [seed, row], and must "
-                "depend on every weight of the network that it trains, with no detach() or item() on the way."
-            ) from error
-        return [tensor[0].nan_to_num() for tensor in state]
-
-
-def _rows(agent: Agent) -> int:
-    """REINFORCE's batch is an episode, which must fit its `timesteps`."""
-    return (agent.config.timesteps or 1) if isinstance(agent, Reinforce) else agent.config.batch_size
-
-
-def _made_up_batch(agent: Agent) -> Batch:
-    setup, noise = agent.setup, Stream(agent.setup.seeds, "rehearsal").at(0)
-    shape = (_rows(agent), agent.config.context) if agent.has_memory else (_rows(agent),)
-    # Later seeds get wider values, so that a maximum over all seeds is never the first one's.
-    spread = torch.tensor(setup.seeds).view(-1, *[1] * len(shape)) + 1
-    obs, next_obs = (spread.unsqueeze(-1) * noise.normal(*shape, setup.obs_dim) for _ in range(2))
-    action, next_action = (2 * noise.uniform(*shape, setup.action_dim) - 1 for _ in range(2))
-    reward, goes_on = spread * noise.normal(*shape), noise.uniform(*shape) < 0.8
-    state = setup.obs_dim - setup.pending_width
-    return Batch(
-        obs=obs,
-        action=(action == action.amax(-1, keepdim=True)).float() if setup.discrete else action,
-        reward=reward,
-        next_obs=next_obs,
-        terminated=~goes_on,
-        discount=0.99 * goes_on,
-        next_action=next_action,
-        has_next_action=goes_on,
-        return_to_go=reward,
-        is_real=(torch.arange(shape[-1]) % 2 == 0).expand_as(goes_on),
-        imagined_next_obs=noise.normal(2, agent.model_draws, *shape, setup.obs_dim),
-        true_obs=obs[..., :state],
-        true_next_obs=next_obs[..., :state],
-        timestep=torch.zeros_like(reward, dtype=torch.int64),
-        valid=torch.ones_like(goes_on),
-    )

@@ -6,6 +6,7 @@ from typing import Annotated
 from offbench.dynamics.penalties import PENALTIES
 from offbench.engine.engine import Engine
 from offbench.errors import InputError
+from offbench.per_trial import PerTrial, PerTrialUnlessZero
 from offbench.plugins import Plugin, Registry
 from offbench.schedule import Schedule
 from offbench.settings import Count, Flag, NonNegative, Positive, Real, ScheduledCount, Share, Widths, added
@@ -56,13 +57,13 @@ class RolloutConfig:
 
     real_ratio: Share = 0.05
     horizon: ScheduledCount = 5
-    penalty: NonNegative = 0.0
+    penalty: PerTrial[NonNegative] = 0.0
     penalty_kind: Annotated[str | Plugin, PENALTY_KINDS] = "aleatoric"
-    action_noise: NonNegative = 0.0
+    action_noise: PerTrialUnlessZero[NonNegative] = 0.0
     halt: Flag = False
-    halt_threshold: Positive = 1.0
+    halt_threshold: PerTrial[Positive] = 1.0
     """In units of the members' largest discrepancy on the data."""
-    halt_reward: Real | None = None
+    halt_reward: PerTrial[Real | None] = None
     halt_ends: Flag = added(True)
     """If not, a halt pays `halt_reward` and stays in its state, where the policy tries again."""
     rollouts: Count | None = None

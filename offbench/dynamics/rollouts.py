@@ -18,6 +18,7 @@ from offbench.engine.engine import Engine
 from offbench.engine.stepping import Outputs, Runner
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise, Stream
+from offbench.nets.per_trial import aligned, is_on
 from offbench.replay.rows import Rows
 from offbench.replay.scaling import Scaling
 from offbench.tasks.termination import RULES, Rule, never, rule_function
@@ -60,8 +61,10 @@ class ModelEnv:
         """The transitions from `obs`, and which of them did not diverge."""
         model, low, high = self.model, self.scaling.action_low, self.scaling.action_high
         action = self.policy(obs, noise)
-        if self.settings.action_noise:
-            action = action + self.settings.action_noise * (high - low) / 2 * noise.normal_like(action)
+        if is_on(self.settings.action_noise):
+            action = action + aligned(self.settings.action_noise, action) * (
+                high - low
+            ) / 2 * noise.normal_like(action)
         action = action.clamp(low, high)
 
         mean, std = model.predict(obs, action, noise)
@@ -79,7 +82,7 @@ class ModelEnv:
             # The ensemble has seen no terminal row, so it has no next state to offer for one.
             next_obs = torch.where(terminated.unsqueeze(-1), obs, next_obs)
             reward = torch.where(terminated, last_reward, reward)
-        if self.settings.penalty:
+        if is_on(self.settings.penalty):
             reward = reward - self.penalty(mean, std)
         valid = ((next_obs > model.state_low) & (next_obs < model.state_high)).all(-1) & reward.isfinite()
         rows = Rows(obs, action, reward, next_obs, terminated)
@@ -99,10 +102,12 @@ class ModelEnv:
     def penalty(self, mean: Tensor, std: Tensor) -> Tensor:
         """MOPO's λ u(s, a) for raw predictions, in raw units of reward."""
         model, settings = self.model, self.settings
-        if not settings.penalty:
+        if not is_on(settings.penalty):
             return torch.zeros_like(mean[:, 0, :, 0])
         uncertainty = penalty_function(settings.penalty_kind)(*model.standardized(mean, std))
-        return settings.penalty * (model.reward_unit * uncertainty if model.standardizes else uncertainty)
+        penalty = settings.penalty * (model.reward_unit * uncertainty if model.standardizes else uncertainty)
+        # A trial with no penalty has none even where the uncertainty is not finite.
+        return torch.where(torch.zeros_like(penalty) == settings.penalty, 0, penalty)
 
 
 @torch.no_grad()

@@ -22,7 +22,11 @@ log = logging.getLogger(__name__)
 
 CONNECT_SECONDS, POLL_SECONDS = 10, 0.5
 
-Executor = Callable[[Sequence[Child]], Exits]
+
+class Executor(NamedTuple):
+    run: Callable[[Sequence[Child]], Exits]
+    places: int
+    """How many children it can run at once, as far as is known when it starts."""
 
 
 class Needs(NamedTuple):
@@ -49,7 +53,7 @@ def connected(address: str, folder: Path, files: Sequence[Path], place: str) -> 
     try:
         with client, locked(needs.token, "handing out work"):
             _check_workers(client, needs)
-            yield partial(_run, distributed, client, needs, place)
+            yield Executor(partial(_run, distributed, client, needs, place), sum(client.nthreads().values()))
     finally:
         needs.token.unlink(missing_ok=True)
 

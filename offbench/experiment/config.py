@@ -1,10 +1,12 @@
 """The description of a run, and a trial of it with one seed."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from offbench.agents.base import Agent, Setup
 from offbench.data.dataset import Dataset
@@ -36,6 +38,16 @@ class RunConfig:
     arguments: tuple[str, ...] | None = None
     """Those of the `offbench train` command that asks for this run, if one can."""
 
+    @cached_property
+    def key(self) -> str:
+        return self.experiment.key
+
+    @cached_property
+    def shared(self) -> tuple[object, ...]:
+        """What the trials of a stack must agree on."""
+        options = replace(self.options, config={})
+        return self.experiment.agent, self.settings.shared(), options, len(self.dataset)
+
     @property
     def checkpoint_every(self) -> int:
         return self.options.checkpoint_every or max(1000, self.experiment.total_steps // 20)
@@ -66,9 +78,6 @@ class RunConfig:
         bootstraps = self.settings.agent_class.traits().bootstraps
         return self.dataset.has_target if bootstraps else np.ones(len(self.dataset), bool)
 
-    def build_agent(self, seeds: tuple[int, ...]) -> Agent:
-        return self.settings.agent_class(self.settings.agent, self.agent_setup(seeds))
-
     def agent_setup(self, seeds: tuple[int, ...]) -> Setup:
         data, bounds = self.dataset, self.experiment.action_bounds
         return Setup(
@@ -93,11 +102,8 @@ class Trial:
         return run_path(out, self.config.experiment, self.seed)
 
     def stacks_with(self, other: "Trial") -> bool:
-        """Trials of one stack may differ in their seed, and in which rows of equally many they have."""
-        ours, theirs = (
-            (each.settings, each.options, len(each.dataset)) for each in (self.config, other.config)
-        )
-        return ours == theirs
+        """Trials of one stack may differ in their seed, their per-trial settings and their choice of rows."""
+        return self.config.shared == other.config.shared
 
     def held_out(self) -> np.ndarray:
         """Which rows stay out of training. Agents with the same seed hold out the same."""
@@ -115,6 +121,13 @@ class Trial:
         """Of the sampled rows. Held-out episodes have no say in them."""
         weights = self.config.settings.weighting.log_weights(self.training_data())
         return weights[self.config.usable_rows[~self.held_out()]]
+
+
+def build_agent(trials: Sequence[Trial], device: torch.device | None = None) -> Agent:
+    """Its per-trial settings are on `device` already. Its weights are not."""
+    first, configs = trials[0].config, [trial.config.settings.agent for trial in trials]
+    setup = first.agent_setup(tuple(trial.seed for trial in trials))
+    return first.settings.agent_class.for_trials(configs, setup, device)
 
 
 def held_out_rows(dataset: Dataset, share: float, seed: int) -> np.ndarray:

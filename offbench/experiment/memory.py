@@ -8,7 +8,7 @@ from torch import nn
 from offbench.dynamics.ensemble import build_dynamics
 from offbench.engine.devices import total_memory
 from offbench.errors import InputError
-from offbench.experiment.config import RunConfig
+from offbench.experiment.config import RunConfig, Trial, build_agent
 from offbench.nets.layers import Linear
 from offbench.replay.rows import packed_width
 
@@ -27,6 +27,11 @@ def default_stack_size(config: RunConfig, device: torch.device, budget: int, own
             f"One seed with these settings needs about {needed / 1e9:,.0f} GB, and {total / 1e9:,.0f} are "
             "there. Lower the widths, batch_size, n_step, context or rollouts."
         )
+    return stack_size_within(config, budget, needed)
+
+
+def stack_size_within(config: RunConfig, budget: int, needed: int) -> int:
+    """`needed` is the bytes for each trial."""
     return max(1, min(MAX_STACK, budget // needed)) if config.settings.agent_class.stacks else 1
 
 
@@ -37,7 +42,7 @@ def bytes_per_seed(config: RunConfig, own_rows: bool = False) -> int:
     if settings.online:
         rows += min(settings.online.capacity, config.experiment.online_steps)
     with torch.device("meta"):
-        floats = _agent_floats(config)
+        floats = _agent_floats(config) + len(data) * ("return_to_go" in settings.agent_class.needs)
         if rollouts:
             model = build_dynamics(rollouts.dynamics, data.observation_dim, data.action_dim, [0])
             # Its Adam has two moments for each weight.
@@ -50,7 +55,7 @@ def _agent_floats(config: RunConfig) -> int:
     size, hidden = config.settings.agent.batch_size, config.settings.agent.hidden
     if not config.settings.agent_class.stacks:  # Its own code may not run on the meta device.
         return 4 * sum(first * second for first, second in pairwise(hidden)) + size * sum(hidden)
-    agent = config.build_agent((0,))
+    agent = build_agent([Trial(config, 0)])
     return _training_floats(agent, size * agent.inputs_per_row) + 3 * size * agent.attention_per_row
 
 

@@ -12,6 +12,7 @@ from offbench.dynamics.examples import MIN_ROWS
 from offbench.errors import InputError
 from offbench.experiment.weighting import NEEDS, Weighting
 from offbench.online.config import OFFLINE_ROW_SETTINGS, OnlineConfig
+from offbench.per_trial import per_trial_values
 from offbench.settings import (
     changed,
     check_keys,
@@ -112,6 +113,17 @@ class Settings:
         if self.reward_factor != 1:
             phases["reward_factor"] = self.reward_factor
         return stored(self.agent) | {key: phases[key] for key in phases if key not in vars(self.agent)}
+
+    def shared(self) -> dict[str, Any]:
+        """What the trials of a stack must agree on. Of a per-trial setting, that is only that it is one."""
+        own = self.agent_class.trial_values(self.agent)
+        if self.rollouts and self.agent_class.stacks:
+            own |= {
+                key: each
+                for key, each in per_trial_values(self.rollouts).items()
+                if key not in vars(self.agent)
+            }
+        return self.as_dict() | dict.fromkeys(own, "per trial")
 
     def earlier_values(self) -> dict[str, Any]:
         parts = filter(None, (self.rollouts, self.online, self.weighting, self.agent))

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from offbench.nets.per_trial import aligned, is_on
+
 BETA1 = 0.9
 
 
@@ -13,7 +15,7 @@ class Adam(nn.Module):
     """PyTorch's defaults. `weight_decay` is AdamW's, and `max_norm` clips each seed's whole gradient.
 
     The rate rises linearly over `warmup_steps`. Over `decay_steps` it follows a cosine to 0. After those,
-    which is when fine-tuning begins, it is back at `lr`.
+    which is when fine-tuning begins, it is back at `lr`. That and the other two may be `[seed, 1]`.
     """
 
     count: Tensor
@@ -21,12 +23,12 @@ class Adam(nn.Module):
     def __init__(
         self,
         weights: Sequence[Tensor],
-        lr: float,
+        lr: Tensor | float,
         decay_steps: int | None = None,
         *,
         warmup_steps: int = 0,
-        weight_decay: float = 0.0,
-        max_norm: float | None = None,
+        weight_decay: Tensor | float = 0.0,
+        max_norm: Tensor | float | None = None,
         beta2: float = 0.999,
         epsilon: float = 1e-8,
     ) -> None:
@@ -39,7 +41,7 @@ class Adam(nn.Module):
             self.register_buffer(f"square_{index}", torch.zeros_like(weight))
 
     def rate(self) -> Tensor | float:
-        rate: Tensor | float = self.lr
+        rate = aligned(self.lr, self.count)
         if self.decay_steps:
             cosine = rate * (1 + torch.cos(math.pi * (self.count / self.decay_steps))) / 2
             rate = torch.where(self.count < self.decay_steps, cosine, rate)
@@ -56,19 +58,16 @@ class Adam(nn.Module):
         inverse_step = -torch.expm1(self.count * math.log(BETA1)) / (rate * correction)
         # Stacked, they are computed once: a compiler would otherwise repeat them for every weight.
         epsilon, inverse_step = torch.stack([self.epsilon * correction, inverse_step])
-        if self.max_norm:
+        if self.max_norm is not None and is_on(self.max_norm):
             norm = torch.stack([gradient.flatten(1).square().sum(1) for gradient in gradients]).sum(0).sqrt()
-            shrink = (self.max_norm / (norm + 1e-6)).clamp(max=1)
-            gradients = [gradient * _per_seed(shrink, gradient) for gradient in gradients]
+            shrink = (aligned(self.max_norm, norm) / (norm + 1e-6)).clamp(max=1)
+            gradients = [gradient * aligned(shrink, gradient) for gradient in gradients]
         for index, (weight, gradient) in enumerate(zip(weights, gradients, strict=True)):
             mean, square = getattr(self, f"mean_{index}"), getattr(self, f"square_{index}")
             mean.lerp_(gradient, 1 - BETA1)
             square.mul_(self.beta2).addcmul_(gradient, gradient, value=1 - self.beta2)
-            if self.weight_decay:
-                weight.mul_(_per_seed(torch.ones_like(epsilon) - rate * self.weight_decay, weight))
-            scale = square.sqrt().add_(_per_seed(epsilon, weight)).mul_(_per_seed(inverse_step, weight))
+            if is_on(self.weight_decay):
+                decay = rate * aligned(self.weight_decay, epsilon)
+                weight.mul_(aligned(torch.ones_like(epsilon) - decay, weight))
+            scale = square.sqrt().add_(aligned(epsilon, weight)).mul_(aligned(inverse_step, weight))
             weight.addcdiv_(mean, scale, value=-1)
-
-
-def _per_seed(values: Tensor, like: Tensor) -> Tensor:
-    return values.view(-1, *[1] * (like.ndim - 1))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from offbench.nets.adam import Adam
+from offbench.nets.per_trial import aligned
 
 
 class Network(nn.Module):
@@ -20,7 +21,7 @@ class Network(nn.Module):
         self.target = copy.deepcopy(self).requires_grad_(False)
         return self
 
-    def with_adam(self, lr: float, decay_steps: int | None = None, **options: Any) -> Self:
+    def with_adam(self, lr: Tensor | float, decay_steps: int | None = None, **options: Any) -> Self:
         self.adam = Adam(self.weights(), lr, decay_steps, **options)
         return self
 
@@ -37,9 +38,9 @@ class Network(nn.Module):
         return torch.autograd.grad(loss.mean(1).sum(), self.weights())
 
     @torch.no_grad()
-    def update_target(self, tau: float) -> None:
+    def update_target(self, tau: Tensor | float) -> None:
         for target, weight in zip(self.target.parameters(), self.weights(), strict=True):
-            target.lerp_(weight, tau)
+            target.lerp_(weight, aligned(tau, weight))
 
 
 class Multiplier(Network):

@@ -30,8 +30,8 @@ class PolicyNote:
 
 
 def policy_note(name: str, policy: PolicyModule, slot: int) -> PolicyNote:
-    setup, earlier = policy.agent.setup, earlier_values(policy.agent.config)
-    config = stored(policy.agent.config)
+    setup, own = policy.agent.setup, policy.agent.config_of(slot)
+    config, earlier = stored(own), earlier_values(own)
     config = {key: value for key, value in config.items() if key not in earlier or value != earlier[key]}
     return PolicyNote(
         name, config, setup.seeds[slot], setup.steps, setup.discrete, setup.layout, policy.column_names
@@ -50,7 +50,9 @@ def save_policy(path: Path, name: str, policy: PolicyModule, slot: int) -> None:
 def copy_policy(policy: PolicyModule, slot: int) -> PolicyModule:
     """One seed of a stack as it stands now, on the CPU."""
     tensors = {name: tensor.detach().cpu().clone() for name, tensor in policy_tensors(policy, slot).items()}
-    return build_policy(type(policy.agent), policy.agent.config, tensors, policy_note("", policy, slot))
+    return build_policy(
+        type(policy.agent), policy.agent.config_of(slot), tensors, policy_note("", policy, slot)
+    )
 
 
 def build_policy(
@@ -68,7 +70,7 @@ def build_policy(
     setup = Setup(*dims, (note.seed,), note.steps, note.discrete, note.observation_layout)
     # On the meta device, critics and optimizers take no memory.
     with torch.device("meta" if agent_class.stacks and not whole else "cpu"):
-        agent = agent_class(config, setup)
+        agent = agent_class.for_trials([config], setup, torch.device("cpu"))
     wanted = agent.acting_weights()
     saved = {key.removeprefix("agent."): each for key, each in tensors.items() if key.startswith("agent.")}
     if any(key not in saved or saved[key].shape != weight.shape[1:] for key, weight in wanted.items()):

@@ -36,10 +36,10 @@ class Scaling(NamedTuple):
         center, radius = self._action_range()
         return (center + radius * scaled).clamp(self.action_low, self.action_high)
 
-    def batch(self, rows: Rows, discount: float) -> Batch:
+    def batch(self, rows: Rows, discount: Tensor | float) -> Batch:
         return Batch(**self.fields(rows, discount))
 
-    def fields(self, rows: Rows, discount: float) -> dict[str, Tensor]:
+    def fields(self, rows: Rows, discount: Tensor | float) -> dict[str, Tensor]:
         return {
             "obs": self.observation(rows.obs),
             "action": self.action(rows.action),

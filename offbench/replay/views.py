@@ -10,6 +10,7 @@ from torch import Tensor
 
 from offbench.data.dataset import Dataset
 from offbench.nets.noise import Noise
+from offbench.nets.per_trial import aligned
 from offbench.replay.rows import pack_dataset, unpack
 from offbench.replay.scaling import Scaling
 from offbench.replay.stores import EPISODE_STRIDE, NOWHERE, Store
@@ -23,10 +24,11 @@ class Transitions:
     """Each spans up to `steps` rows. It stops early at a terminal, at its episode's end, or at a gap."""
 
     scaling: Scaling
-    discount: float
+    discount: Tensor | float
+    """This, the scale and the shift may each be `[seed, 1]`."""
     steps: int = 1
-    reward_scale: float = 1.0
-    reward_shift: float = 0.0
+    reward_scale: Tensor | float = 1.0
+    reward_shift: Tensor | float = 0.0
     needs: Collection[str] = ()
 
     def __call__(self, store: Store, index: Tensor, noise: Noise) -> Fields:
@@ -37,21 +39,17 @@ class Transitions:
         return fields | self._extras(store, index, last, fields)
 
     def columns(self, dataset: Dataset, usable: np.ndarray) -> dict[str, Tensor]:
-        """What a store must hold of a dataset for this view. Windows stay within the `usable` rows."""
+        """What every trial reads alike from a dataset. Windows stay within the `usable` rows."""
         extras: dict[str, np.ndarray] = {}
         if "next_action" in self.needs:
             extras |= {"next_action": dataset.next_actions, "has_next_action": dataset.has_next_action}
-        if "return_to_go" in self.needs:
-            transform = self.reward_scale, self.reward_shift
-            extras["return_to_go"] = dataset.outcomes.return_to_go(self.discount, *transform)
         if self.steps > 1 or "timestep" in self.needs:
             extras["place"] = np.where(usable, dataset.episode * EPISODE_STRIDE + dataset.timestep, NOWHERE)
         return {"table": pack_dataset(dataset)} | {name: torch.tensor(each) for name, each in extras.items()}
 
     def _one_step(self, table: Tensor) -> Fields:
         rows = unpack(table, self.scaling.obs_mean.shape[-1])
-        if (self.reward_scale, self.reward_shift) != (1, 0):
-            rows = rows._replace(reward=self.reward_scale * rows.reward + self.reward_shift)
+        rows = rows._replace(reward=self.reward_scale * rows.reward + self.reward_shift)
         return self.scaling.fields(rows, self.discount)
 
     def _windows(self, store: Store, indices: Tensor) -> Fields:
@@ -64,7 +62,7 @@ class Transitions:
         window = self._windows(store, indices)
         stops = window["terminated"].long()
         taken = valid & (stops.cumsum(-1) == stops)
-        powers = self.discount ** torch.arange(self.steps, device=index.device)
+        powers = aligned(self.discount, indices) ** torch.arange(self.steps, device=index.device)
         later = taken.sum(-1) - 1
         last = indices.gather(-1, later.unsqueeze(-1)).squeeze(-1)
         ending = self._one_step(store.rows(last))

@@ -14,7 +14,7 @@ import msgspec
 
 from offbench.errors import InputError, check_format
 from offbench.files import write_bytes
-from offbench.runs.record import FORMAT_VERSION, Experiment, RunRecord, Status
+from offbench.runs.record import FORMAT_VERSION, SHORT_KEY, Experiment, RunRecord, Status
 
 DEFAULT_OUT = "results/runs"
 RECORD, EVALUATIONS, METRICS = "run.json", "evaluations.csv", "metrics.csv"
@@ -151,7 +151,12 @@ def run_path(out: Path, experiment: Experiment, seed: int) -> Path:
     """`out/dataset/agent-key/seed-N`."""
     origin = experiment.dataset.origin
     parts = [origin.name[-80:], *(f"{selection.method}-{selection.rows}" for selection in origin.selections)]
-    return out / slug("+".join(parts)) / f"{slug(experiment.agent)}-{experiment.key[:10]}" / f"seed-{seed}"
+    return (
+        out
+        / slug("+".join(parts))
+        / f"{slug(experiment.agent)}-{experiment.key[:SHORT_KEY]}"
+        / f"seed-{seed}"
+    )
 
 
 def snapshot_path(folder: Path, step: int) -> Path:

@@ -123,7 +123,7 @@ def _with_requested(standings: list[Standing], askers: Mapping[Path, Standing]) 
         (place.parent, each.key, seed): record
         for place, each in askers.items()
         if (record := each.record)
-        for seed in sorted({*record.stack, *record.requested_seeds} - {each.seed})
+        for seed in sorted({*record.stacked_seeds, *record.requested_seeds} - {each.seed})
         if f"seed-{seed}" not in beside[place.parent]
     }
     absent = {

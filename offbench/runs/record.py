@@ -13,6 +13,7 @@ from offbench.tasks.task import Bounds, Task
 FORMAT_VERSION = 1
 IDENTITY_VERSION = 2
 """Version 1 did not record `discrete`, `column_names` and `env_code`, so there None means unknown."""
+SHORT_KEY = 10
 
 Status = Literal["running", "interrupted", "failed", "done"]
 
@@ -122,6 +123,8 @@ class RunRecord:
     experiment: Experiment
     stack: tuple[int, ...]
     """The seeds that trained together, in their slots."""
+    stack_keys: tuple[str, ...] = ()
+    """Where their settings differed, the start of each slot's experiment key, as its folder's name has it."""
     requested_seeds: tuple[int, ...] = ()
     """All that its command asked for, so that a report can count those that never began."""
     command: str | None = None
@@ -145,6 +148,14 @@ class RunRecord:
     dynamics: dict[str, Any] | None = None
     last_metrics: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def stacked_seeds(self) -> tuple[int, ...]:
+        """Those of its stack that are known to have had its settings."""
+        if not self.stack_keys:
+            return self.stack
+        own = self.experiment.key[:SHORT_KEY]
+        return tuple(seed for seed, key in zip(self.stack, self.stack_keys, strict=False) if key == own)
 
 
 def canonical(value: Any) -> bytes:

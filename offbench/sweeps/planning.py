@@ -1,6 +1,5 @@
 """From a sweep file to checked points, each with the key under which the ledger knows it."""
 
-import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +16,7 @@ from offbench.errors import InputError
 from offbench.experiment import validation
 from offbench.experiment.config import RunConfig, Trial
 from offbench.experiment.configure import configure
-from offbench.experiment.memory import MAX_STACK, default_stack_size
+from offbench.experiment.memory import MAX_STACK, bytes_per_seed, default_stack_size, stack_size_within
 from offbench.experiment.weighting import Weighting
 from offbench.runs.ledger import PlannedRuns
 from offbench.runs.record import canonical
@@ -25,18 +24,29 @@ from offbench.settings import changed, read_toml
 from offbench.sweeps.expansion import expand
 from offbench.sweeps.file import read_grids
 from offbench.sweeps.grid_points import GridPoint
-from offbench.sweeps.resolving import distiller_of, engine_of, options_of, point_key, source_of
+from offbench.sweeps.resolving import (
+    STACK_BYTES,
+    digest,
+    distiller_of,
+    engine_of,
+    options_of,
+    point_key,
+    source_of,
+)
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """The seeds of one point that go to one worker."""
+    """The seeds of one point that stay together in one worker."""
 
     point: GridPoint
     key: str
     steps: int
+    family: str
+    """Those that share this differ only in seeds and per-trial settings, and so can share a stack."""
+    stack_size: int
     folder: Path | None = None
     """Where its seeds' folders go, if that is known before any subset is made."""
 
@@ -84,14 +94,6 @@ def plan(source: Path | Mapping[str, Any], device: str | None, download: bool) -
     return [part for assignment in whole.values() for part in _stacks(assignment)]
 
 
-def shard_of(assignments: Sequence[Assignment], index: int, count: int) -> list[Assignment]:
-    """By labels, which every machine agrees on, and shuffled, so that no shard gets all of a slow agent."""
-    order = sorted(
-        range(len(assignments)), key=lambda place: hashlib.sha256(assignments[place].label.encode()).digest()
-    )
-    return [assignments[place] for place in sorted(order[index % count :: count])]
-
-
 def _check_names(points: Sequence[GridPoint], device: str | None) -> set[str]:
     """Return the datasets that are yet to be downloaded."""
     for subset in {canonical(point.subset): point.subset for point in points}.values():
@@ -112,7 +114,7 @@ class _Planner:
 
     device: str | None
     notes: dict[str, None] = field(default_factory=dict)
-    _fitting: set[bytes] = field(default_factory=set)
+    _stack_sizes: dict[bytes, int] = field(default_factory=dict)
 
     def resolve(self, points: Sequence[GridPoint]) -> Iterator[Assignment]:
         """Those of one dataset."""
@@ -121,7 +123,7 @@ class _Planner:
             with _blaming(point.label):
                 if (variant := canonical((point.agent, point.config, point.options))) not in configs:
                     configs[variant] = configure(find_agent(point.agent), source, options_of(point))
-                    self._check_variant(configs[variant], variant)
+                    self.notes |= dict.fromkeys(configs[variant].notes)
                 config = configs[variant]
                 trial = Trial(config, point.seeds[0])
                 if (
@@ -132,14 +134,27 @@ class _Planner:
                 if point.subset:
                     _check_subset(point, distiller_of(point.subset), config)
                 folder = None if point.subset else trial.path(Path()).parent
-                yield Assignment(point, point_key(point, config), config.experiment.total_steps, folder)
+                shared = (point.agent, point.options, config.settings.shared())
+                yield Assignment(
+                    point,
+                    point_key(point, config),
+                    config.experiment.total_steps,
+                    digest(point.data, point.subset, shared),
+                    self._stack_size(config, shared),
+                    folder,
+                )
 
-    def _check_variant(self, config: RunConfig, variant: bytes) -> None:
-        self.notes |= dict.fromkeys(config.notes)
-        size = canonical((variant, config.dataset.observation_dim, config.dataset.action_dim))
-        if self.device and size not in self._fitting:
-            default_stack_size(config, find_device(self.device), 1)
-            self._fitting.add(size)
+    def _stack_size(self, config: RunConfig, shared: object) -> int:
+        data = config.dataset
+        if (
+            key := canonical((shared, data.observation_dim, data.action_dim, len(data)))
+        ) not in self._stack_sizes:
+            self._stack_sizes[key] = (
+                default_stack_size(config, find_device(self.device), STACK_BYTES)
+                if self.device
+                else stack_size_within(config, STACK_BYTES, bytes_per_seed(config))
+            )
+        return config.options.stack or self._stack_sizes[key]
 
 
 def _check_subset(point: GridPoint, distiller: Distiller, whole: RunConfig) -> None:
@@ -155,8 +170,8 @@ def _check_subset(point: GridPoint, distiller: Distiller, whole: RunConfig) -> N
 
 def _unresolved(point: GridPoint) -> Assignment:
     options = options_of(point).with_lengths(find_agent(point.agent).kind)
-    key = hashlib.sha256(canonical(replace(point, seeds=()))).hexdigest()
-    return Assignment(point, key, (options.steps or 0) + (options.online_steps or 0))
+    key = digest(replace(point, seeds=()))
+    return Assignment(point, key, (options.steps or 0) + (options.online_steps or 0), key, MAX_STACK)
 
 
 def _stacks(assignment: Assignment) -> Iterator[Assignment]:

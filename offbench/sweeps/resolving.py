@@ -16,6 +16,9 @@ from offbench.policies.teachers import find_teacher
 from offbench.runs.record import canonical
 from offbench.sweeps.grid_points import Data, GridPoint, Subset
 
+STACK_BYTES = 4 * 10**9
+"""Fixed, so that every executor and machine stacks alike."""
+
 
 def source_of(data: Data) -> Source:
     return Source(data.name, data.env, data.legacy, data.action_bounds, data.reading)
@@ -48,12 +51,12 @@ def subset_key(subset: Subset, whole: RunConfig) -> str:
     parent: tuple[object, ...] = (experiment.dataset.origin, experiment.dataset.fingerprint, experiment.task)
     if experiment.discrete is not None or experiment.column_names:  # A subset's file holds these too.
         parent += (experiment.discrete, experiment.column_names)
-    return _digest(parent, recipe, subset.policy and _teacher_hash(subset.policy))
+    return digest(parent, recipe, subset.policy and _teacher_hash(subset.policy))
 
 
 def point_key(point: GridPoint, whole: RunConfig) -> str:
     """Changes with all that would change a run's folder, and needs no subset to be made."""
-    return _digest(whole.experiment.key, point.subset and subset_key(point.subset, whole))
+    return digest(whole.experiment.key, point.subset and subset_key(point.subset, whole))
 
 
 def _teacher_hash(policy: str) -> str:
@@ -68,5 +71,5 @@ def _file_hash(path: Path, modified: int) -> str:
     return file_sha256(path)
 
 
-def _digest(*facts: object) -> str:
+def digest(*facts: object) -> str:
     return hashlib.sha256(canonical(facts)).hexdigest()[:16]

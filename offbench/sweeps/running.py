@@ -5,6 +5,7 @@ import logging
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,13 @@ from offbench.locks import locked
 from offbench.plugins import found_by_name
 from offbench.runs.folder import DEFAULT_OUT, LOCK, POLICY, RECORD
 from offbench.runs.ledger import Ledger, Ticket
-from offbench.runs.standing import Standing, standings_of
+from offbench.runs.standing import standings_of
 from offbench.settings import Count, checked
 from offbench.sweeps import worker
 from offbench.sweeps.from_python import as_table
-from offbench.sweeps.planning import Assignment, plan, shard_of
+from offbench.sweeps.grid_points import GridPoint
+from offbench.sweeps.packing import Bundle, label_of, pack, reunited, shard_of, spread
+from offbench.sweeps.planning import Assignment, plan
 from offbench.sweeps.progress import as_frame, count_states
 from offbench.sweeps.resolving import threads_of
 
@@ -65,18 +68,21 @@ def sweep(
         check_writable_folder(ledger.out)
     with found_by_name(local_parts):
         planned = plan(source, None if scheduler else device, download=not dry_run)
-    assignments = shard_of(planned, *shard) if shard else planned
+    bundles = shard_of(pack(planned), *shard) if shard else pack(planned)
+    assignments = [each for bundle in bundles for each in bundle] if shard else planned
     if not dry_run:
         workers = (
-            nullcontext(partial(_run_here, device=device))
+            nullcontext(Executor(partial(_run_here, device=device), 1))
             if local_parts
             else _executor(assignments, ledger, jobs, scheduler, device)
         )
         with found_by_name(local_parts), workers as executor:
             with locked(ledger.folder / LOCK, "starting a sweep"):  # Storage with no locks fails here, once.
                 ledger.save_plan(_plan_name(source), [assignment.entry for assignment in planned])
-            left = [assignment for assignment in assignments if not _is_done(ledger, assignment)]
-            log.info("Stacks left to train: %s of %s.", f"{len(left):,}", f"{len(assignments):,}")
+            bundles = spread(bundles, executor.places)
+            undone = (tuple(each for each in bundle if not _is_done(ledger, each)) for bundle in bundles)
+            left = reunited(filter(None, undone), ledger)
+            log.info("Stacks left to train: %s of %s.", f"{len(left):,}", f"{len(bundles):,}")
             # What another copy of the command is busy with is waited for last.
             _run(_run(left, ledger, executor, wait=False), ledger, executor, wait=True)
     return as_frame(standings_of(ledger, [assignment.entry for assignment in assignments]))
@@ -106,38 +112,39 @@ def _executor(
         return connected(scheduler, ledger.folder.absolute(), files, device)
     gpus = torch.cuda.device_count() if device in ("auto", "cuda") else 0
     places = [f"cuda:{job % gpus}" if gpus else device for job in range(jobs)]
-    return nullcontext(partial(run_locally, places=places))
+    return nullcontext(Executor(partial(run_locally, places=places), jobs))
 
 
-def _run(
-    assignments: Sequence[Assignment], ledger: Ledger, executor: Executor, wait: bool
-) -> list[Assignment]:
-    """Return the assignments that another process was training."""
+def _run(bundles: Sequence[Bundle], ledger: Ledger, executor: Executor, wait: bool) -> list[Bundle]:
+    """Return the bundles that another process was training."""
     busy, ended = [], 0
-    children = [_child(assignment, Ledger(ledger.out.absolute()), wait) for assignment in assignments]
-    with stopping.deferring(2 * stopping.GRACE_SECONDS), closing(executor(children)) as exits:
+    children = [_child(bundle, Ledger(ledger.out.absolute()), wait) for bundle in bundles]
+    with stopping.deferring(2 * stopping.GRACE_SECONDS), closing(executor.run(children)) as exits:
         for index, exit_status in exits:
             stopping.check()
-            assignment = assignments[index]
+            bundle = bundles[index]
             if exit_status == worker.BUSY:
-                busy.append(assignment)
+                busy.append(bundle)
                 continue
             if exit_status not in (0, worker.EXPLAINED, -signal.SIGINT, -signal.SIGTERM):
-                ledger.save_error(
-                    assignment.key, assignment.point.seeds, _crash(exit_status, children[index].log)
-                )
-            counts = count_states(_standings(ledger, assignment))
+                for each in bundle:
+                    ledger.save_error(each.key, each.point.seeds, _crash(exit_status, children[index].log))
+            counts = count_states(standings_of(ledger, [each.entry for each in bundle]))
             outcome = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
-            log.info("[%d/%d] %s: %s.", ended := ended + 1, len(assignments), assignment.label, outcome)
+            log.info("[%d/%d] %s: %s.", ended := ended + 1, len(bundles), label_of(bundle), outcome)
     if busy:
         log.info("Stacks that another process is training, to wait for: %d.", len(busy))
     return busy
 
 
-def _child(assignment: Assignment, ledger: Ledger, wait: bool) -> Child:
-    order = msgspec.json.encode(worker.Order(assignment.point, assignment.key, str(ledger.out), wait))
-    log_path = ledger.log_path(assignment.key, assignment.point.seeds[0])
-    return Child(worker.__name__, order, threads_of(assignment.point), Path.cwd(), log_path)
+def _child(bundle: Bundle, ledger: Ledger, wait: bool) -> Child:
+    points: dict[str, GridPoint] = {}
+    for each in bundle:
+        earlier = points[each.key].seeds if each.key in points else ()
+        points[each.key] = replace(each.point, seeds=(*earlier, *each.point.seeds))
+    order, first = msgspec.json.encode(worker.Order(points, str(ledger.out), wait)), bundle[0]
+    log_path = ledger.log_path(first.key, first.point.seeds[0])
+    return Child(worker.__name__, order, threads_of(first.point), Path.cwd(), log_path)
 
 
 def _crash(exit_status: int, log_path: Path) -> str:
@@ -154,9 +161,5 @@ def _is_done(ledger: Ledger, assignment: Assignment) -> bool:
             ledger.save_ticket(assignment.key, seed, Ticket(run.as_posix()))
     return all(
         each.status == "done" and each.run and (each.run.path / POLICY).exists()
-        for each in _standings(ledger, assignment)
+        for each in standings_of(ledger, [assignment.entry])
     )
-
-
-def _standings(ledger: Ledger, assignment: Assignment) -> list[Standing]:
-    return standings_of(ledger, [assignment.entry])

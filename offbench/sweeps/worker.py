@@ -1,4 +1,4 @@
-"""The process that trains one assignment of a sweep: `python -m offbench.sweeps.worker DEVICE`."""
+"""The process that trains one stack of a sweep: `python -m offbench.sweeps.worker DEVICE`."""
 
 import logging
 import sys
@@ -25,56 +25,68 @@ from offbench.locks import BusyError, locked
 from offbench.runs.folder import slug
 from offbench.runs.ledger import Ledger, Ticket
 from offbench.sweeps.grid_points import GridPoint, Subset
-from offbench.sweeps.resolving import distiller_of, engine_of, options_of, point_key, source_of, subset_key
+from offbench.sweeps.resolving import (
+    STACK_BYTES,
+    distiller_of,
+    engine_of,
+    options_of,
+    point_key,
+    source_of,
+    subset_key,
+)
 from offbench.training.launch.stacks import Launch, train_trials
 
 log = logging.getLogger("offbench")
 
 EXPLAINED, BUSY = 74, 75
 """Exit statuses: a failure that is in the ledger, and seeds that another process is training."""
-STACK_BYTES = 4 * 10**9
-"""Fixed, so that every executor and machine stacks alike."""
 
 
 @dataclass(frozen=True)
 class Order:
-    point: GridPoint
-    key: str
+    points: dict[str, GridPoint]
+    """By their keys in the ledger. They have one agent, one dataset, one subset and the same options."""
     out: str
     wait: bool
 
 
 def carry_out(order: Order, device: str) -> None:
-    ledger, trials, choice = Ledger(Path(order.out)), _trials(order), engine_of(order.point, device)
+    ledger, by_key = Ledger(Path(order.out)), _trials(order)
+    choice = engine_of(next(iter(order.points.values())), device)
+    trials = [trial for own in by_key.values() for trial in own]
     config = trials[0].config
-    fitting = default_stack_size(config, choice.device, STACK_BYTES, own_rows=config is not trials[-1].config)
-    check_trials(trials)
-    for trial in trials:
-        ledger.save_ticket(order.key, trial.seed, Ticket(trial.path(Path()).as_posix()))
+    own_rows = any(trial.config.dataset is not config.dataset for trial in trials)
+    fitting = default_stack_size(config, choice.device, STACK_BYTES, own_rows)
+    for key, own in by_key.items():
+        check_trials(own)
+        for trial in own:
+            ledger.save_ticket(key, trial.seed, Ticket(trial.path(Path()).as_posix()))
     train_trials(trials, Launch(ledger.out, choice, config.options.stack or fitting, wait=order.wait))
 
 
-def _trials(order: Order) -> list[Trial]:
-    point, out = order.point, Path(order.out)
-    agent, source, options = find_agent(point.agent), source_of(point.data), options_of(point)
-    whole = configure(agent, source, options)
-    if point_key(point, whole) != order.key:
-        raise InputError(
-            "The data or the agent differs from what the sweep was planned on. Run it again, with the same "
-            "files, OFFBENCH_CACHE and code on every machine."
-        )
+def _trials(order: Order) -> dict[str, list[Trial]]:
+    first, out = next(iter(order.points.values())), Path(order.out)
+    agent, source, subset = find_agent(first.agent), source_of(first.data), first.subset
+    for key, point in order.points.items():
+        if point_key(point, whole := configure(agent, source, options_of(point))) != key:
+            raise InputError(
+                "The data or the agent differs from what the sweep was planned on. Run it again, with the "
+                "same files, OFFBENCH_CACHE and code on every machine."
+            )
 
     @cache
-    def config_for(draw: int) -> RunConfig:
-        own = (
-            source.of_subset(_stored_subset(out, point.subset, source, whole, draw))
-            if point.subset
-            else source
-        )
-        return configure_in(out, agent, own, options)
+    def source_for(draw: int) -> Source:
+        return source.of_subset(_stored_subset(out, subset, source, whole, draw)) if subset else source
 
-    varies = point.subset and distiller_of(point.subset).method.is_random
-    return [Trial(config_for(seed if varies else 0), seed) for seed in point.seeds]
+    @cache
+    def config_for(key: str, draw: int) -> RunConfig:
+        return configure_in(out, agent, source_for(draw), options_of(order.points[key]))
+
+    varies = subset and distiller_of(subset).method.is_random
+    return {
+        key: [Trial(config_for(key, seed if varies else 0), seed) for seed in point.seeds]
+        for key, point in order.points.items()
+    }
 
 
 def _stored_subset(out: Path, subset: Subset, source: Source, whole: RunConfig, seed: int) -> Dataset:
@@ -101,7 +113,8 @@ def work(message: bytes, device: str) -> int:
         return BUSY
     except (InputError, TrainingError, OSError) as error:
         log.error("%s", error)
-        Ledger(Path(order.out)).save_error(order.key, order.point.seeds, str(error))
+        for key, point in order.points.items():
+            Ledger(Path(order.out)).save_error(key, point.seeds, str(error))
         return EXPLAINED
     return 0
 

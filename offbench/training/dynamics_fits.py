@@ -1,4 +1,4 @@
-"""The dynamics of a stack: fitted one seed at a time, kept with each run, then stacked for rollouts."""
+"""The dynamics of a stack: fitted once for each seed, kept with each run, then stacked for rollouts."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -39,20 +39,23 @@ def fit_stack_dynamics(
     stacked = build_dynamics(
         dynamics, data.observation_dim, data.action_dim, [trial.seed for trial in trials]
     )
+    fits: dict[tuple[int, str], tuple[dict[str, Tensor], Fit]] = {}
     for slot, logger in loggers.items():
-        folder = logger.run.path
-        try:
-            state, fit = load_if_sound(folder / DYNAMICS, Fit) or _fit(
-                trials[slot], dynamics, folder, engine, progress
-            )
-        except TrainingError as error:
-            logger.fail(str(error))
-            continue
+        folder, trial = logger.run.path, trials[slot]
+        if (found := load_if_sound(folder / DYNAMICS, Fit)) is None:
+            try:
+                shared = trial.seed, trial.config.experiment.dataset.fingerprint
+                found = fits[shared] = fits.get(shared) or _fit(trial, dynamics, folder, engine, progress)
+            except TrainingError as error:
+                logger.fail(str(error))
+                continue
+            save_tensors(folder / DYNAMICS, *found)
+        state, fit = found
         (folder / UNFINISHED_FIT).unlink(missing_ok=True)
         load_slot(stacked, slot, state)
         logger.record.dynamics = asdict(fit)
         logger.save()
-        log.info("Seed %d dynamics: %s", trials[slot].seed, fit)
+        log.info("Seed %d dynamics: %s", trial.seed, fit)
     return engine.adopt(stacked)
 
 
@@ -63,10 +66,8 @@ def _fit(
     bar = progress.add_task(f"dynamics, seed {trial.seed}", total=dynamics.max_updates)
     try:
         advance, refit = partial(progress.advance, bar), trial.config.options.force
-        state, fit = fitted_state(
+        return fitted_state(
             trial.training_data(), dynamics, trial.seed, engine, advance, checkpoint, refit=refit
         )
     finally:
         progress.remove_task(bar)
-    save_tensors(folder / DYNAMICS, state, fit)
-    return state, fit

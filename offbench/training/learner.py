@@ -8,14 +8,13 @@ from offbench.dynamics.base import BaseDynamics
 from offbench.engine.engine import Engine
 from offbench.engine.stepping import Outputs, Runner
 from offbench.errors import TrainingError
-from offbench.experiment.config import Trial
+from offbench.experiment.config import Trial, build_agent
 from offbench.nets.axes import mean_per_seed
 from offbench.nets.network import Network
 from offbench.nets.noise import Stream
 from offbench.policies.module import PolicyModule
-from offbench.replay.views import Transitions
 from offbench.training.checkpoints import TrainingState
-from offbench.training.phases.batches import dataset_rows, fit_scalings
+from offbench.training.phases.batches import dataset_rows, fit_scalings, transitions
 from offbench.training.phases.offline import offline_phase
 from offbench.training.phases.online import online_phase
 from offbench.training.phases.phase import Phase
@@ -33,16 +32,14 @@ class Learner:
         """`dynamics` is the fitted model of a run with offline rollouts."""
         config, settings = trials[0].config, trials[0].config.settings
         self.engine, self.group = engine, group
-        self.agent = agent = engine.adopt(config.build_agent(tuple(trial.seed for trial in trials)))
+        self.agent = agent = engine.adopt(build_agent(trials, engine.device))
         for network in agent.modules():
             if isinstance(network, Network) and group.size > 1:
                 network.share = group.average
         scaling = fit_scalings(trials).to(engine.device)
         self.policy = PolicyModule(agent, scaling, config.dataset.column_names)
 
-        td = settings.td
-        transitions = Transitions(scaling, td.discount, td.n_step, *settings.reward_transform, agent.needs)
-        view = agent.batch_view(transitions, config.dataset.task)
+        view = agent.batch_view(transitions(trials, scaling), config.dataset.task)
         real = dataset_rows(trials, view, engine.device) if settings.has_data else None
         self.phases = []
         if real and config.experiment.steps:

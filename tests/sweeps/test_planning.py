@@ -5,7 +5,8 @@ import pytest
 import offbench
 from offbench.catalog import robots
 from offbench.sweeps import expansion
-from offbench.sweeps.planning import plan, shard_of
+from offbench.sweeps.packing import pack, shard_of
+from offbench.sweeps.planning import plan
 from tests.samples import ROOT, pendulum
 
 HEAD = 'datasets = ["data.hdf5"]\nsteps = 10\n'
@@ -98,8 +99,8 @@ def test_a_grid_past_the_limit_is_not_expanded(monkeypatch):
 @pytest.mark.parametrize("first", [0, 1])
 def test_shards_cover_every_stack_once_counted_from_zero_or_one(first):
     units = planned(HEAD + 'agents = ["bc", "iql"]\nseeds = [0, 1, 2, 3, 4, 5, 6]\nstack = 2')
-    shards = [shard_of(units, first + index, 3) for index in range(3)]
-    assert sorted(unit.label for shard in shards for unit in shard) == sorted(unit.label for unit in units)
+    shards = [shard_of(pack(units), first + index, 3) for index in range(3)]
+    assert sorted(unit.label for shard in shards for (unit,) in shard) == sorted(unit.label for unit in units)
     assert sorted(map(len, shards)) == [2, 3, 3]
 
 

@@ -15,19 +15,17 @@ from offbench.engine.devices import device_name
 from offbench.errors import InputError
 from offbench.experiment.config import Trial
 from offbench.locks import locked
-from offbench.runs.folder import LOCK, RECORD, Run, checkpoint_steps, open_run
+from offbench.runs.folder import LOCK, RECORD, Run, open_run
 from offbench.runs.git import GitState, read_git_state
 from offbench.terminal import progress_bar
 from offbench.training.launch import forcing
 from offbench.training.launch.resuming import check_folder, complete_finished_run
+from offbench.training.launch.slots import Stack, arrange
 from offbench.training.process_group import ALONE, ProcessGroup
 from offbench.training.provenance import starting_record
 from offbench.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
-
-Stack = tuple[tuple[int, ...], list[Trial]]
-"""A stack's seeds in their slots, and the trials among them that are to be trained."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,9 @@ class Launch:
         return forcing.working_folder(path) if trial.config.options.force else path
 
     def earlier_runs(self, trials: Sequence[Trial]) -> dict[int, Run]:
-        folders = {trial.seed: self.folder(trial) for trial in trials}
-        return {seed: open_run(folder) for seed, folder in folders.items() if (folder / RECORD).exists()}
+        """By each trial's place in `trials`."""
+        folders = enumerate(map(self.folder, trials))
+        return {place: open_run(folder) for place, folder in folders if (folder / RECORD).exists()}
 
     def outcome(self, trial: Trial) -> Run:
         """A forced run that failed is still beside the one that it was to replace."""
@@ -64,8 +63,8 @@ def train_trials(trials: Sequence[Trial], launch: Launch, group: ProcessGroup = 
             # One stack's locks at a time, since a process may have only so many files open.
             with _locked(planned, launch):
                 # Another process may have been at them meanwhile.
-                for seeds, members in plan_stacks(planned, launch):
-                    _train_stack(seeds, members, launch, group, progress)
+                for stack in plan_stacks(planned, launch):
+                    _train_stack(stack, launch, group, progress)
                 for trial in planned:
                     forcing.replace_if_finished(trial.path(launch.out))
     return [launch.outcome(trial) for trial in trials]
@@ -77,7 +76,7 @@ def skip_finished(trials: Sequence[Trial], launch: Launch) -> None:
     for trial in (trial for trial in trials if trial.path(launch.out).exists()):
         with _locked([trial], launch):
             forcing.replace_if_finished(trial.path(launch.out))
-            run = launch.earlier_runs([trial]).get(trial.seed)
+            run = launch.earlier_runs([trial]).get(0)
             check_folder(trial, launch.folder(trial), run)
             if run and run.status == "done":
                 complete_finished_run(trial, run)
@@ -87,53 +86,25 @@ def skip_finished(trials: Sequence[Trial], launch: Launch) -> None:
 
 
 def plan_stacks(trials: Sequence[Trial], launch: Launch) -> list[Stack]:
-    earlier = launch.earlier_runs(trials)
-    # A kill can land before every seed of a stack has its record.
-    stacks = {seed: run.record.stack for run in earlier.values() for seed in run.record.stack}
-    stacks |= {seed: run.record.stack for seed, run in earlier.items()}
-    begun: list[tuple[Stack, set[int]]] = []
-    for trial in trials:
-        run = earlier.get(trial.seed)
-        if trial.seed not in stacks or (run and run.status == "done"):
-            continue
-        # Seeds with no checkpoint in common go on apart, or the one behind would drag the others back.
-        steps = (run and checkpoint_steps(run.path)) or {0}
-        for (seeds, members), shared in begun:
-            if seeds == stacks[trial.seed] and shared & steps and trial.stacks_with(members[0]):
-                members.append(trial)
-                shared.intersection_update(steps)
-                break
-        else:
-            begun.append(((stacks[trial.seed], [trial]), steps))
-    fresh: list[list[Trial]] = []
-    for trial in (trial for trial in trials if trial.seed not in stacks):
-        if not (fresh and len(fresh[-1]) < launch.stack_size and trial.stacks_with(fresh[-1][0])):
-            fresh.append([])
-        fresh[-1].append(trial)
-    return [stack for stack, _ in begun] + [(tuple(trial.seed for trial in each), each) for each in fresh]
+    return arrange(trials, launch.earlier_runs(trials), launch.stack_size)
 
 
-def _train_stack(
-    seeds: tuple[int, ...], members: Sequence[Trial], launch: Launch, group: ProcessGroup, progress: Progress
-) -> None:
+def _train_stack(stack: Stack, launch: Launch, group: ProcessGroup, progress: Progress) -> None:
+    slots, members = stack
     stopping.check()
     config, earlier = members[0].config, launch.earlier_runs(members)
     choice = launch.engine if config.is_static else replace(launch.engine, mode="eager")
-    records = {seed: run.record for seed, run in earlier.items()}
+    records = {place: run.record for place, run in earlier.items()}
     recorded = [each.engine for each in records.values() if each.device == device_name(choice.device)]
-    engine = choice.engine_for(config.updates, len(seeds), next(iter(recorded), None))
-    runs = {
-        seeds.index(trial.seed): Run(
-            launch.folder(trial),
-            starting_record(
-                trial, seeds, launch.requested_seeds, engine, records.get(trial.seed), launch.out, launch.git
-            ),
+    engine = choice.engine_for(config.updates, len(slots.seeds), next(iter(recorded), None))
+    # A slot that is not trained here is still filled, since the others' rounding follows the stack's size.
+    trials, runs = [Trial(config, seed) for seed in slots.seeds], {}
+    for place, trial in enumerate(members):
+        record = starting_record(
+            trial, slots.seeds, launch.requested_seeds, engine, records.get(place), launch.out, launch.git
         )
-        for trial in members
-    }
-    # A seed that is not trained here still fills its slot.
-    by_seed = {trial.seed: trial for trial in members}
-    trials = [by_seed.get(seed) or Trial(config, seed) for seed in seeds]
+        record.stack_keys, slot = slots.keys, slots.slot_of(trial)
+        trials[slot], runs[slot] = trial, Run(launch.folder(trial), record)
     Trainer(trials, runs, engine, group).train(progress)
     if all(run.status == "done" for run in runs.values()):
         group.wait_for_all()  # The other workers' last checkpoints are in this run's folder.

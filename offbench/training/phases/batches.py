@@ -7,6 +7,7 @@ import torch
 from offbench.data.units import reward_unit
 from offbench.experiment.config import RunConfig, Trial
 from offbench.experiment.settings import Settings
+from offbench.nets.per_trial import as_column
 from offbench.replay.priorities import Priorities
 from offbench.replay.sampler import Part, Sampler
 from offbench.replay.scaling import Scaling, action_scaling, fit_scaling, stack_scalings
@@ -16,14 +17,26 @@ from offbench.schedule import Schedule
 from offbench.tasks.task import Task
 
 
-def distinct_configs(trials: Sequence[Trial]) -> list[RunConfig]:
-    """One that all trials share, or one for each."""
+def by_dataset(trials: Sequence[Trial]) -> list[RunConfig]:
+    """One config if all trials share their dataset, or else each trial's."""
     configs = [trial.config for trial in trials]
-    return configs[:1] if all(each is configs[0] for each in configs) else configs
+    return configs[:1] if all(each.dataset is configs[0].dataset for each in configs) else configs
+
+
+def transitions(trials: Sequence[Trial], scaling: Scaling) -> Transitions:
+    by_slot = [_discount_scale_and_shift(trial) for trial in trials]
+    discount, scale, shift = (as_column(each, scaling.obs_mean.device) for each in zip(*by_slot, strict=True))
+    settings = trials[0].config.settings
+    return Transitions(scaling, discount, settings.td.n_step, scale, shift, settings.agent_class.needs)
+
+
+def _discount_scale_and_shift(trial: Trial) -> tuple[float, float, float]:
+    settings = trial.config.settings
+    return settings.td.discount, *settings.reward_transform
 
 
 def fit_scalings(trials: Sequence[Trial]) -> Scaling:
-    if distinct_configs(trials)[1:] or trials[0].config.experiment.holdout:
+    if by_dataset(trials)[1:] or trials[0].config.experiment.holdout:
         return stack_scalings([_fit_scaling(trial) for trial in trials])
     return stack_scalings([_fit_scaling(trials[0])] * len(trials))
 
@@ -47,12 +60,26 @@ def _offset_share(settings: Settings, task: Task | None) -> float | None:
 
 
 def dataset_rows(trials: Sequence[Trial], view: Transitions, device: torch.device) -> SharedRows:
-    first, *others = (view.columns(each.dataset, each.usable_rows) for each in distinct_configs(trials))
+    first, *others = (view.columns(each.dataset, each.usable_rows) for each in by_dataset(trials))
     columns = {
         name: (torch.stack([own, *(each[name] for each in others)]) if others else own[None]).to(device)
         for name, own in first.items()
     }
+    if "return_to_go" in view.needs:
+        columns["return_to_go"] = _returns_to_go(trials).to(device)
     return SharedRows(columns, [trial.sampled_rows() for trial in trials])
+
+
+def _returns_to_go(trials: Sequence[Trial]) -> torch.Tensor:
+    """A row for each trial even where they agree, so that the step is the same whichever trials are left."""
+    found: dict[tuple[int, tuple[float, float, float]], torch.Tensor] = {}
+    rows = []
+    for trial in trials:
+        dataset, transform = trial.config.dataset, _discount_scale_and_shift(trial)
+        if (key := (id(dataset), transform)) not in found:
+            found[key] = torch.from_numpy(dataset.outcomes.return_to_go(*transform))
+        rows.append(found[key])
+    return torch.stack(rows)
 
 
 def real_part(settings: Settings, store: Store, size: int) -> Part:

@@ -1,6 +1,6 @@
 """The row source of online training: each seed's environments."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -122,7 +122,7 @@ class Collector(RowSource):
         rows = unpack(
             self._tensor([each.pack() for each in episode.transitions]), self.envs.task.observation_dim
         )
-        batch = self.view.scaling.slot(slot).batch(rows, self.view.discount)
+        batch = self.view.scaling.slot(slot).batch(rows, cast(Tensor, self.view.discount)[slot])
         self.latest[slot] = {"episode_return": episode.total_reward} | self.agent.on_episode_end(slot, batch)
 
     def _store(self, slot: int, rows: list[Row]) -> None:

@@ -18,10 +18,10 @@ from offbench.replay.derived import WeightedRows
 from offbench.replay.sampler import Part
 from offbench.replay.stores import SharedRows
 from offbench.replay.views import Fields, Transitions
-from offbench.training.phases.batches import distinct_configs, real_part, sampler
+from offbench.training.phases.batches import by_dataset, real_part, sampler
 from offbench.training.phases.exploitation import ExploitationCheck
 from offbench.training.phases.phase import Phase
-from offbench.training.phases.rollouts import ModelRollouts
+from offbench.training.phases.rollouts import ModelRollouts, rollout_settings
 
 
 def offline_phase(
@@ -44,9 +44,11 @@ def offline_phase(
     largest = None
     if rollouts.halt:
         used = torch.from_numpy(np.stack([~trial.held_out() for trial in trials]))
-        largest = largest_discrepancy(dynamics, [each.dataset for each in distinct_configs(trials)], used)
+        largest = largest_discrepancy(dynamics, [each.dataset for each in by_dataset(trials)], used)
     rule = termination_rule(config.dataset, rollouts)[0]
-    env = ModelEnv(dynamics, policy.explore, view.scaling, rule, rollouts, largest)
+    env = ModelEnv(
+        dynamics, policy.explore, view.scaling, rule, rollout_settings(trials, engine.device), largest
+    )
     source = ModelRollouts(env, real, agent.setup.seeds, steps, engine)
     parts.append(Part(source.ring, settings.agent.batch_size - settings.real_rows))
     draws = partial(_model_draws, env, agent.model_draws) if agent.traits().draws_from_model else None

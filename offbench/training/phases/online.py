@@ -6,7 +6,7 @@ from offbench.data.dataset import Dataset
 from offbench.dynamics.ensemble import build_dynamics
 from offbench.dynamics.rollouts import ModelEnv, termination_rule
 from offbench.engine.engine import Engine
-from offbench.experiment.config import RunConfig, Trial
+from offbench.experiment.config import Trial
 from offbench.policies.module import PolicyModule
 from offbench.replay.derived import Pool
 from offbench.replay.export import as_dataset
@@ -21,7 +21,7 @@ from offbench.training.phases.collector import Collector
 from offbench.training.phases.kept_rows import OfflineRowSelector
 from offbench.training.phases.phase import Phase, RowSource
 from offbench.training.phases.refit import DynamicsRefit
-from offbench.training.phases.rollouts import ModelRollouts
+from offbench.training.phases.rollouts import ModelRollouts, rollout_settings
 from offbench.training.process_group import ProcessGroup
 
 COLLECTOR = "environment"
@@ -73,7 +73,7 @@ def online_phase(
 
     sources[COLLECTOR] = Collector(config, policy.agent, ring, view, parts[-1], group)
     if settings.rollouts:
-        refit, rollouts = _model_sources(config, task, policy, ring, engine)
+        refit, rollouts = _model_sources(trials, task, policy, ring, engine)
         refit.start = rollouts.start = online.random_steps or 0
         sources |= {"model": refit, "rollouts": rollouts}
         parts.append(Part(rollouts.ring, settings.agent.batch_size - size))
@@ -83,10 +83,9 @@ def online_phase(
 
 
 def _model_sources(
-    config: RunConfig, task: Task, policy: PolicyModule, ring: RingBuffer, engine: Engine
+    trials: Sequence[Trial], task: Task, policy: PolicyModule, ring: RingBuffer, engine: Engine
 ) -> tuple[DynamicsRefit, ModelRollouts]:
-    rollouts, setup = config.settings.rollouts, policy.agent.setup
-    assert rollouts
+    config, rollouts, setup = trials[0].config, rollout_settings(trials, engine.device), policy.agent.setup
 
     def rows_of(slot: int) -> Dataset:
         count = int(ring.count()[slot])

@@ -1,17 +1,29 @@
 """The row source of model-based training."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
+from offbench.dynamics.config import RolloutConfig
 from offbench.dynamics.rollouts import ModelEnv, Rollouts, Trajectories
 from offbench.engine.engine import Engine
+from offbench.experiment.config import Trial
 from offbench.nets.noise import Stream
+from offbench.nets.per_trial import stack_settings
+from offbench.per_trial import per_trial_values
 from offbench.replay.rows import packed_width, unpack
 from offbench.replay.stores import EPISODE_STRIDE, RingBuffer, Store
 from offbench.schedule import Schedule
 from offbench.training.phases.phase import RowSource
 
 KEPT_ROLLOUTS = 256
+
+
+def rollout_settings(trials: Sequence[Trial], device: torch.device) -> RolloutConfig:
+    """Those of a stack, with a tensor for each that may differ between its trials."""
+    configs = [each for trial in trials if (each := trial.config.settings.rollouts)]
+    return stack_settings(configs[0], [per_trial_values(each) for each in configs], device)
 
 
 class ModelRollouts(RowSource):
