@@ -4,6 +4,7 @@ import inspect
 import tomllib
 from dataclasses import is_dataclass
 from pathlib import Path
+from typing import get_origin
 
 import click
 
@@ -51,7 +52,7 @@ def library():
         yield name
         if inspect.isclass(value):
             yield from members(name, value)
-        elif callable(value):
+        elif callable(value) and not get_origin(value):  # An annotation is never called.
             yield from parameters(name, value)
 
 
