@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from offbench.reporting.plots.dynamics import plot_diagnosis
     from offbench.reporting.plots.scores import plot_budgets
     from offbench.reporting.plots.tuning import plot_sensitivity, plot_tuning
+    from offbench.reproduction.running import rerun
     from offbench.sweeps.progress import status
     from offbench.sweeps.running import sweep
 
@@ -60,6 +61,7 @@ _HOMES = {
     "plot_subset": "reporting.plots.datasets",
     "plot_tuning": "reporting.plots.tuning",
     "report": "api.reports",
+    "rerun": "reproduction.running",
     "save_dataset": "api.datasets",
     "status": "sweeps.progress",
     "sweep": "sweeps.running",

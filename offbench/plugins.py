@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import reduce
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,13 @@ _named_parts: ContextVar[Mapping[str, Any] | None] = ContextVar("named parts", d
 def name_of(part: Any) -> str:
     named = definition(part)
     return f"{named.__module__}:{named.__qualname__}"
+
+
+def is_importable(name: str, part: Any) -> bool:
+    """A script's own class, a lambda or a partial has a name too, which no other process could find it by."""
+    module, _, path = name.partition(":")
+    found = reduce(lambda owner, key: getattr(owner, key, None), path.split("."), sys.modules.get(module))
+    return module != "__main__" and found is part
 
 
 @contextmanager

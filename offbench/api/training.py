@@ -10,12 +10,14 @@ from offbench.engine.choice import EngineChoice, Mode, Precision
 from offbench.engine.devices import total_memory
 from offbench.errors import InputError
 from offbench.experiment.config import Trial
-from offbench.experiment.configure import announce
+from offbench.experiment.configure import announce, for_seeds
 from offbench.experiment.memory import default_stack_size
 from offbench.experiment.options import OPTION_TYPES, ConfigLike, RunOptions, checked_seeds
 from offbench.experiment.presets import small_data_note
 from offbench.experiment.released import configure_in
 from offbench.experiment.source import Source
+from offbench.experiment.start.files import start_path
+from offbench.experiment.start_checks import announce_start
 from offbench.experiment.validation import check_trials
 from offbench.files import PathLike, as_path, check_writable_folder
 from offbench.runs.folder import DEFAULT_OUT, Run
@@ -35,6 +37,7 @@ def train(
     legacy: bool = False,
     steps: int | None = None,
     online_steps: int | None = None,
+    start_from: PathLike | Run | Sequence[Run] | None = None,
     observation_delay: int = 0,
     action_delay: int = 0,
     seeds: Iterable[int] = (0,),
@@ -44,6 +47,7 @@ def train(
     save_policies: bool = False,
     keep_best: bool = False,
     tensorboard: bool = False,
+    wandb: str | None = None,
     callbacks: Sequence[str | Callable[..., object]] = (),
     holdout: float = 0.0,
     action_bounds: tuple[float, float] | None = None,
@@ -66,9 +70,10 @@ def train(
     It may also name shipped settings, as "small-data", or do both, as ("small-data", {"dropout": 0.2}).
     A seed that fails does not raise: its run has the status "failed", and the others go on. `force` trains
     again, and keeps the old run until the new one has finished. `legacy` evaluates in the old gym. `reading`
-    goes to `load_dataset`.
+    goes to `load_dataset`. `start_from` is `--from`: a run, the runs of several seeds, or a file of one.
     """
     workers = group.size if (group := torchrun_group()) else workers
+    start_from = None if start_from is None else start_path(start_from)
     options = RunOptions.of(**{name: value for name, value in locals().items() if name in OPTION_TYPES})
     check_keywords(reading, train, load_dataset)
     found, seed_list, jobs = find_agent(agent), checked_seeds(seeds), checked("jobs", jobs, Count)
@@ -78,10 +83,12 @@ def train(
     check_writable_folder(out := as_path(out))
 
     run_config = configure_in(out, found, Source(dataset, env, legacy, action_bounds, reading), options)
+    run_config = for_seeds(run_config, seed_list)
     trials = [Trial(run_config, seed) for seed in seed_list]
     fitting = default_stack_size(run_config, choice.device, total_memory(choice.device) // (2 * jobs))
     announce(run_config)
     check_trials(trials)
+    announce_start(run_config)
     if suggestion := small_data_note(found, run_config.dataset, run_config.options):
         log.info(suggestion)
 

@@ -16,6 +16,7 @@ from offbench.cli.export import export
 from offbench.cli.info import info
 from offbench.cli.listing import listing
 from offbench.cli.report import report
+from offbench.cli.rerun import rerun
 from offbench.cli.status import status
 from offbench.cli.sweep import sweep
 from offbench.cli.train import train
@@ -74,6 +75,7 @@ class _Commands(click.Group):
         info,
         distill,
         train,
+        rerun,
         sweep,
         status,
         report,

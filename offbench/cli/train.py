@@ -46,6 +46,12 @@ def _with_config(config: Path | None, settings: dict[str, str]) -> Any:
 @click.option(
     "--online-steps", type=int, metavar="N", help="Environment steps after them. [default: by agent]"
 )
+@click.option(
+    "--from",
+    "start_from",
+    metavar="POLICY",
+    help="Start from a run, the folder of its seeds, a checkpoint or a policy's file.",
+)
 @click.option("--observation-delay", type=int, default=0, metavar="N", help="Steps that observations lag.")
 @click.option("--action-delay", type=int, default=0, metavar="N", help="Steps until an action takes effect.")
 @click.option(
@@ -70,6 +76,7 @@ def _with_config(config: Path | None, settings: dict[str, str]) -> Any:
     help="Called at logs, evaluations and checkpoints.",
 )
 @click.option("--tensorboard", is_flag=True, help="Also log for TensorBoard, in each run's folder.")
+@click.option("--wandb", metavar="PROJECT", help="Also log to this project of Weights & Biases.")
 @click.option(
     "--holdout", type=float, default=0.0, metavar="R", help="The share of episodes kept out of training."
 )

@@ -1,9 +1,7 @@
 """The `offbench train` command that does what a call or a sweep's point does. It is only ever shown."""
 
 import shlex
-import sys
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +10,11 @@ import numpy as np
 from offbench.catalog.lookup import FAMILIES
 from offbench.experiment.options import RunOptions
 from offbench.experiment.source import Source
-from offbench.hashing.walk import definition
-from offbench.plugins import Plugin
+from offbench.plugins import Plugin, is_importable, name_of
 from offbench.runs.folder import DEFAULT_OUT
 from offbench.settings import as_text
 
-SPELT_APART = ("config", "config_name", "callbacks", "force")
+SPELT_APART = ("config", "config_name", "callbacks", "start_from", "force")
 """All other options have the flag of their name. A pasted `--force` would replace the run that it is from."""
 
 
@@ -71,6 +68,7 @@ def _option_arguments(asked: RunOptions) -> Iterator[str]:
     for name, value in vars(asked).items():
         if name not in SPELT_APART and value != defaults[name]:
             yield from _flag(name, value)
+    yield from ("--from", _shortest(asked.start_from)) if asked.start_from else ()
     yield from ("--config", asked.config_name) if asked.config_name else ()
     for key, value in asked.config.items():
         yield from ("--set", f"{key}={_setting_text(value)}")
@@ -89,15 +87,12 @@ def _setting_text(value: Any) -> str:
     if isinstance(value, Plugin):
         return _importable(value.name, value.target)
     if callable(value):
-        return _importable(f"{definition(value).__module__}:{definition(value).__qualname__}", value)
+        return _importable(name_of(value), value)
     return as_text(value.tolist() if isinstance(value, np.generic | np.ndarray) else value)
 
 
 def _importable(name: str, target: Any) -> str:
-    """A script's own class, a lambda or a partial has a name, which no command could find it by."""
-    module, colon, path = name.partition(":")
-    found = reduce(lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(module))
-    if colon and (module == "__main__" or found != target):
+    if ":" in name and not is_importable(name, target):
         raise _NoCommand
     return name
 

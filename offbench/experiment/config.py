@@ -13,6 +13,7 @@ from offbench.data.dataset import Dataset
 from offbench.errors import InputError
 from offbench.experiment.options import RunOptions
 from offbench.experiment.settings import Settings
+from offbench.experiment.start.point import StartingPoint
 from offbench.runs.folder import run_path
 from offbench.runs.record import DataSource, Experiment
 from offbench.schedule import Schedule
@@ -37,6 +38,7 @@ class RunConfig:
     data_source: DataSource | None = None
     arguments: tuple[str, ...] | None = None
     """Those of the `offbench train` command that asks for this run, if one can."""
+    start: StartingPoint | None = None
 
     @cached_property
     def key(self) -> str:
@@ -46,7 +48,8 @@ class RunConfig:
     def shared(self) -> tuple[object, ...]:
         """What the trials of a stack must agree on."""
         options = replace(self.options, config={})
-        return self.experiment.agent, self.settings.shared(), options, len(self.dataset)
+        start = self.experiment.earlier_updates, self.experiment.online_rows
+        return self.experiment.agent, self.settings.shared(), options, len(self.dataset), start
 
     @property
     def checkpoint_every(self) -> int:
@@ -54,7 +57,10 @@ class RunConfig:
 
     @property
     def updates(self) -> int:
-        return self.experiment.steps + self.online_updates_by(self.experiment.online_steps)
+        return self.updates_by(self.experiment.total_steps)
+
+    def updates_by(self, step: int) -> int:
+        return min(step, self.experiment.steps) + self.online_updates_by(step - self.experiment.steps)
 
     def online_updates_by(self, step: int) -> int:
         online = self.settings.online
@@ -84,7 +90,7 @@ class RunConfig:
             data.observation_dim,
             bounds.choices if data.discrete else data.action_dim,
             seeds,
-            self.experiment.steps,
+            self.experiment.schedule_steps,
             data.discrete,
             data.observation_layout,
             data.task.pending_width if data.task else 0,

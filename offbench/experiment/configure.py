@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from offbench.agents.registry import NamedAgent
@@ -23,6 +24,8 @@ from offbench.experiment.presets import (
 )
 from offbench.experiment.settings import Settings, default_settings
 from offbench.experiment.source import Source
+from offbench.experiment.start.inheriting import find_start, inherited_settings
+from offbench.experiment.start.notes import start_notes
 from offbench.runs.record import IDENTITY_VERSION, Experiment, Preset
 from offbench.settings import as_text
 
@@ -33,7 +36,7 @@ def configure(
     agent: NamedAgent, source: Source, asked: RunOptions, presets: Sequence[Preset] | None = None
 ) -> RunConfig:
     """Bad input is refused here, before any work. With `presets`, it is as an earlier release had it."""
-    has_data = source.dataset is not None
+    has_data, asked = source.dataset is not None, asked.after_start(agent.kind)
 
     def settings_for(options: RunOptions, defaults: Mapping[str, Any]) -> Settings:
         changes = {**defaults, **options.config}
@@ -53,16 +56,21 @@ def configure(
     used = published if asked.presets else ()
     if named:
         used = with_named_config(used, named, dataset)
-    options = with_presets(asked, used).with_lengths(agent.kind)
+    start = find_start(Path(asked.start_from), agent, data.record) if asked.start_from else None
+    inherited = inherited_settings(start, agent, data.record, named) if start else {}
+    if start and source.action_bounds is None:
+        dataset = start.with_bounds(dataset)
+    layers = (*used, Preset("the source", inherited))
+    options = with_presets(asked, layers).with_lengths(agent.kind)
     defaults = data_defaults(agent, dataset, options.config) if presets is None else {}
     steps, online_steps = options.steps or 0, options.online_steps or 0
 
     settings = settings_for(options, defaults)
-    as_preset = with_presets(replace(options, config={}), used)
+    as_preset = with_presets(replace(options, config={}), layers)
     unchanged = settings_for(as_preset, data_defaults(agent, dataset, as_preset.config) if defaults else {})
     before, after = default_settings(agent.kind) | unchanged.as_dict(), settings.as_dict()
     changed = [key for key in asked.config if key not in after or after[key] != before[key]]
-    validation.check_settings(agent.name, settings, changed, dataset, options)
+    validation.check_settings(agent.name, settings, changed, dataset, options, start.fitted if start else ())
     # Left as they were given, these would make a second run with the same numbers.
     idle = settings.switched_off(bool(options.observation_delay or options.action_delay))
     if idle := {key: idle[key] for key in changed if key in idle and presets is None}:
@@ -73,7 +81,8 @@ def configure(
         )
         ignored = (f"{key} has no effect without {lacks}, so it is left out." for key, lacks in idle.items())
         return replace(config, notes=(*notes, *config.notes, *ignored))
-    settings = settings.resolved(dataset, steps, online_steps)
+    settings = start.with_reward_factor(settings) if start else settings
+    settings = settings.resolved(dataset, steps, online_steps, trained=start is not None)
     notes += validation.check_resolved(agent.name, settings, dataset, options)
     simulator, about_scores = validation.find_simulator(source, data, options)
     notes += [*about_scores, *data.notes, *missing_preset_note(agent, name) * (asked.presets and not named)]
@@ -89,7 +98,7 @@ def configure(
         config=settings.as_dict() | callbacks,
         added_settings=settings.earlier_values(),
         changed_settings=tuple(changed),
-        presets=without(used, [*overridden, *(before.keys() - after.keys())]),
+        presets=without(used, [*overridden, *inherited, *(before.keys() - after.keys())]),
         named_config=named,
         dataset=data.record,
         task=dataset.task,
@@ -102,7 +111,8 @@ def configure(
         holdout=options.holdout,
         precision=options.precision,
         env_code=data.env_code if simulator else None,
-        corrections=_corrections(settings, dataset),
+        corrections=corrections(settings, dataset),
+        start=start.record(settings, dataset, data.record, options.holdout, steps) if start else None,
         **data.reading,
     )
     return RunConfig(
@@ -112,10 +122,19 @@ def configure(
         dataset,
         simulator,
         data.warnings,
-        tuple(notes),
+        (*notes, *(start_notes(start, experiment, settings) if start else ())),
         source.named,
         arguments,
+        start,
     )
+
+
+def for_seeds(config: RunConfig, seeds: Sequence[int]) -> RunConfig:
+    """One seed that starts from its own seed's run is the same run as it would be among a folder's seeds."""
+    start = config.experiment.start
+    if not (config.start and start and list(seeds) == [start.seed]):
+        return config
+    return replace(config, experiment=replace(config.experiment, start=config.start.paired(start)))
 
 
 def announce(config: RunConfig) -> None:
@@ -129,7 +148,7 @@ def announce(config: RunConfig) -> None:
         log.warning(note)
 
 
-def _corrections(settings: Settings, dataset: Dataset) -> tuple[str, ...] | None:
+def corrections(settings: Settings, dataset: Dataset) -> tuple[str, ...] | None:
     """A run whose result a later release corrected is neither resumed nor pooled with the faulty one."""
     discounts_returns = "return_to_go" in settings.agent_class.needs and settings.td.discount < 1
     if discounts_returns and settings.has_data and dataset.outcomes.fails_after_success:

@@ -40,7 +40,7 @@ def bytes_per_seed(config: RunConfig, own_rows: bool = False) -> int:
     size, rollouts = settings.agent.batch_size, settings.rollouts
     rows = len(data) * own_rows + 3 * size * (settings.td.n_step - 1)
     if settings.online:
-        rows += min(settings.online.capacity, config.experiment.online_steps)
+        rows += min(settings.online.capacity, config.experiment.online_rows)
     with torch.device("meta"):
         floats = _agent_floats(config) + len(data) * ("return_to_go" in settings.agent_class.needs)
         if rollouts:

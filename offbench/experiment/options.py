@@ -18,6 +18,10 @@ Episodes = Annotated[
     int, Meta(ge=0, le=MOST_EPISODES, description=f"a whole number of episodes, up to {MOST_EPISODES:,}")
 ]
 CALLBACKS = Registry("callback", (), "package.module:function")
+Text = Annotated[str, Meta(min_length=1, description="a name in quotes")]
+Project = Annotated[
+    str, Meta(pattern=r"^[^/\\#?%:]{1,128}$", description="a project's name, with none of / \\ # ? % :")
+]
 ConfigLike = str | Mapping[str, Any] | tuple[str, Mapping[str, Any]] | None
 """The name of a shipped config, changes to the settings, or both."""
 
@@ -28,6 +32,8 @@ class RunOptions:
 
     steps: Whole | None = None
     online_steps: Whole | None = None
+    start_from: Text | None = None
+    """The path of a trained run."""
     observation_delay: Whole = 0
     action_delay: Whole = 0
     eval_every: Count | None = None
@@ -38,6 +44,7 @@ class RunOptions:
     save_policies: Flag = False
     keep_best: Flag = False
     tensorboard: Flag = False
+    wandb: Project | None = None
     precision: Literal["fp32", "bf16"] = "fp32"
     engine: Literal["auto", "eager", "compiled", "cuda-graph"] = "auto"
     stack: Count | None = None
@@ -69,6 +76,13 @@ class RunOptions:
         return replace(
             self, steps=steps, online_steps=online if self.online_steps is None else self.online_steps
         )
+
+    def after_start(self, agent: type[Agent]) -> "RunOptions":
+        """A run that starts trained and has online steps makes no offline update that was not asked for."""
+        online = agent.default_online_steps if self.online_steps is None else self.online_steps
+        if self.start_from is None or self.steps or not online:
+            return self
+        return replace(self, steps=0, online_steps=online)
 
 
 OPTION_TYPES = get_type_hints(RunOptions, include_extras=True)

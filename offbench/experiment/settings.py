@@ -150,19 +150,19 @@ class Settings:
             idle["augment"] = "--observation-delay or --action-delay"
         return idle | self.agent_class.idle_settings(self.agent, 1)
 
-    def resolved(self, dataset: Dataset, steps: int, online_steps: int) -> "Settings":
-        """Fill in all that follows the data and the length of the run."""
+    def resolved(self, dataset: Dataset, steps: int, online_steps: int, trained: bool = False) -> "Settings":
+        """Fill in all that follows the data and the length of the run, which may start `trained`."""
         settings = self._with_reward_factor(dataset)
         stats = settings._data_stats(dataset)
         return replace(
             settings,
             agent=self.agent_class.resolve(self.agent, stats),
             rollouts=settings._sized_rollouts(dataset, stats, steps, online_steps),
-            online=self._with_warmup(dataset, steps, online_steps),
+            online=self._with_warmup(dataset, trained or steps > 0, online_steps),
         )
 
     def _with_reward_factor(self, dataset: Dataset) -> "Settings":
-        if not self.td.normalize_rewards:
+        if not self.td.normalize_rewards or self.reward_factor != 1:
             return self
         returns = dataset.outcomes.returns
         if not (spread := float(returns.max()) - float(returns.min())):
@@ -205,10 +205,10 @@ class Settings:
             reward = min(0, stats.lowest_reward) - unit
         return replace(rollouts, halt_reward=(reward - shift) / scale)
 
-    def _with_warmup(self, dataset: Dataset, steps: int, online_steps: int) -> OnlineConfig | None:
+    def _with_warmup(self, dataset: Dataset, pretrained: bool, online_steps: int) -> OnlineConfig | None:
         if self.online is None or self.online.random_steps is not None:
             return self.online
-        warmup = 0 if steps else min(self.agent_class.warmup_steps, online_steps // 10)
+        warmup = 0 if pretrained else min(self.agent_class.warmup_steps, online_steps // 10)
         # The first update must find a row that outlasted the delay, and the first fit enough rows.
         delay = dataset.task.delay.total * self.online.envs if dataset.task and dataset.task.delay else 0
         return replace(self.online, random_steps=max(warmup, delay, MIN_ROWS if self.rollouts else 0))

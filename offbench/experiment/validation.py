@@ -3,7 +3,7 @@
 Each refuses what cannot work, and some return notes on what is doubtful.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from offbench.agents.registry import NamedAgent
@@ -18,6 +18,7 @@ from offbench.experiment.config import Trial
 from offbench.experiment.options import RunOptions
 from offbench.experiment.settings import Settings
 from offbench.experiment.source import RunData, Source
+from offbench.experiment.start_checks import check_start
 from offbench.extras import import_extra
 
 FITTED_ON_DATA = ("unit_free", "normalize", "normalize_rewards", "standardize_rewards")
@@ -45,8 +46,12 @@ def check_options(agent: NamedAgent, source: Source, asked: RunOptions) -> None:
         raise InputError(f"{name} learns no values, so it cannot be fine-tuned. Leave out --online-steps.")
     if not options.steps and not options.online_steps:
         raise InputError("steps cannot be 0 with no online steps. Give a whole number of at least 1.")
+    if options.start_from and options.workers > 1:
+        raise InputError("Workers cannot start from a trained run. Leave out --workers or --from.")
     if options.tensorboard:
         import_extra("torch.utils.tensorboard", "tensorboard", "Logging to TensorBoard")
+    if options.wandb:
+        import_extra("wandb", "wandb", "Logging to Weights & Biases")
 
 
 def check_engine(agent: NamedAgent, options: RunOptions) -> None:
@@ -72,7 +77,12 @@ def only_possible_phases(
 
 
 def check_settings(
-    name: str, settings: Settings, changed: Iterable[str], dataset: Dataset, options: RunOptions
+    name: str,
+    settings: Settings,
+    changed: Iterable[str],
+    dataset: Dataset,
+    options: RunOptions,
+    fitted_earlier: Collection[str] = (),
 ) -> None:
     traits = settings.agent_class.traits()
     lacking = settings.inapplicable(dataset, options.steps or 0, options.online_steps or 0)
@@ -83,7 +93,9 @@ def check_settings(
             "sampling weights the rows of offline updates that have no priorities. Give --steps, and leave "
             "out prioritized."
         )
-    fitted = [key for key in FITTED_ON_DATA if getattr(settings.agent, key, False)]
+    fitted = [
+        key for key in FITTED_ON_DATA if getattr(settings.agent, key, False) and key not in fitted_earlier
+    ]
     if fitted and not settings.has_data:
         raise InputError(f"With no dataset there is nothing to fit {fitted[0]} on. Set it false.")
     if options.workers > 1 and (settings.has_data or settings.rollouts or not traits.stacks):
@@ -190,6 +202,7 @@ def check_trials(trials: Sequence[Trial]) -> None:
     for trial in trials:
         if trial is trials[0] or trial.config is not config or config.experiment.holdout:
             _check_rows(trial)
+    check_start(trials)
 
 
 def _check_rows(trial: Trial) -> None:

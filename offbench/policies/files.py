@@ -29,6 +29,15 @@ class PolicyNote:
     column_names: dict[str, tuple[str, ...]]
 
 
+@dataclass(frozen=True)
+class CheckpointNote(PolicyNote):
+    run: str | None = None
+    """The key of its experiment. The first release recorded none of these."""
+    step: int | None = None
+    updates: int | None = None
+    """With those of any run that it started from."""
+
+
 def policy_note(name: str, policy: PolicyModule, slot: int) -> PolicyNote:
     setup, own = policy.agent.setup, policy.agent.config_of(slot)
     config, earlier = stored(own), earlier_values(own)

@@ -16,7 +16,7 @@ from offbench.errors import InputError, check_format
 from offbench.files import write_bytes
 from offbench.runs.record import FORMAT_VERSION, SHORT_KEY, Experiment, RunRecord, Status
 
-DEFAULT_OUT = "results/runs"
+DEFAULT_OUT, DEFAULT_RERUNS = "results/runs", "results/reruns"
 RECORD, EVALUATIONS, METRICS = "run.json", "evaluations.csv", "metrics.csv"
 POLICY, DYNAMICS, LOCK = "policy.safetensors", "dynamics.safetensors", ".lock"
 ESTIMATES = "estimates.csv"

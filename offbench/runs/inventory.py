@@ -51,8 +51,10 @@ def read_standings(paths: Sequence[Path]) -> list[Standing]:
 
 
 def key_of_any_draw(record: RunRecord) -> str:
-    """What the runs of one experiment share when each has its own draw of a subset."""
+    """What the runs of one experiment share when each has its own draw of a subset, or file to start from."""
     experiment = record.experiment
+    if start := experiment.start:
+        experiment = replace(experiment, start=replace(start, content=start.family))
     if not experiment.dataset.origin.selections:
         return experiment.key
     drawn: dict[str, Any] = {"dataset": replace(experiment.dataset, fingerprint=""), "action_bounds": None}

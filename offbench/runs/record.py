@@ -58,6 +58,46 @@ class Preset:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Start:
+    """The trained agent that a run starts from, by what it is and never by where it is."""
+
+    label: str
+    """Its agent, and its step or the name of its policy's file."""
+    content: str
+    """The file's SHA-256. Where each seed has its own checkpoint, their experiment's key and their step."""
+    family: str
+    """What it shares with the same file of its run's other seeds."""
+    seed: int | None
+    """The source's, or None where each seed starts from the run of its own seed."""
+    updates: int
+    """Those that the count goes on from. It is 0 where the optimizers begin afresh."""
+    online_rows: int = 0
+    """The room for the source's online rows, if they are taken over."""
+    dynamics: bool = False
+    """Whether the source's fitted dynamics are."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What the user chose for the source, for a report's labels."""
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.content, self.seed, self.updates, self.online_rows, self.dynamics
+
+
+@dataclass(frozen=True)
+class StartedFrom:
+    """The file that one seed started from."""
+
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class WandbRun:
+    project: str
+    id: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Experiment:
     """All that decides a run's result, besides its seed and its machine. To change any is a new run."""
 
@@ -94,6 +134,21 @@ class Experiment:
     """A hash of the registration and the code of an environment that is not as its package ships it."""
     corrections: tuple[str, ...] | None = None
     """The faults of earlier releases that would have changed this result."""
+    start: Start | None = None
+
+    @property
+    def earlier_updates(self) -> int:
+        return self.start.updates if self.start else 0
+
+    @property
+    def schedule_steps(self) -> int:
+        """The updates that an agent's schedules span: its offline ones, after any that it goes on from."""
+        return self.earlier_updates + self.steps
+
+    @property
+    def online_rows(self) -> int:
+        """The most that it can come to hold."""
+        return self.online_steps + (self.start.online_rows if self.start else 0)
 
     @property
     def total_steps(self) -> int:
@@ -108,6 +163,7 @@ class Experiment:
         facts = vars(self) | dict.fromkeys(("identity", "changed_settings", "added_settings", "presets"))
         facts["config"] = _given(config)
         facts |= {"dataset": (self.dataset.fingerprint, self.dataset.lineage), "task": task}
+        facts["start"] = self.start and self.start.identity
         return hashlib.sha256(canonical(_given(facts))).hexdigest()
 
 
@@ -134,6 +190,10 @@ class RunRecord:
     """Of the working folder."""
     data_source: DataSource | None = None
     """None for data that no name or file holds."""
+    started_from: StartedFrom | None = None
+    is_rerun: bool = False
+    """`rerun` made it, and may replace it."""
+    wandb: WandbRun | None = None
     device: str
     engine: dict[str, Any]
     versions: dict[str, str]

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from offbench.distillation.request import Unit
 from offbench.errors import InputError, unknown_name
-from offbench.experiment.options import checked_seeds
+from offbench.experiment.options import Text, checked_seeds
 from offbench.files import as_path
 from offbench.settings import Count, Flag, Positive, Whole, checked, flatten
 from offbench.sweeps.grid_points import OPTIONS, Data, Subset
@@ -19,7 +19,6 @@ from offbench.sweeps.search import Range, read_ranges
 
 MAX_RUNS = 100_000
 
-Text = Annotated[str, Meta(min_length=1, description="a name in quotes")]
 Table = Annotated[dict[str, Any], Meta(description="a table of `key = value`")]
 Pair = Annotated[tuple[float, float], Meta(description="two numbers, such as [-1, 1]")]
 
@@ -74,7 +73,7 @@ class Grid:
 
 def read_grids(table: Mapping[str, Any], folder: Path) -> list[Grid]:
     """One for each dataset of the file itself, and of each `[[also]]`, which replaces some of its keys."""
-    top = dict(table)
+    top = _with_sources_located(table, folder)
     _check_keys(top, (*KEYS, "also"))
     others = _tables("also", top.pop("also", []))
     everyone = {
@@ -187,6 +186,15 @@ def _located(name: str, folder: Path) -> str:
     """A path is taken from the sweep file's folder, or else from the working one."""
     paths = (base / as_path(name) for base in (folder, Path()))
     return next((str(path.absolute()) for path in paths if path.exists()), name)
+
+
+def _with_sources_located(value: Any, folder: Path, is_source: bool = False) -> Any:
+    """`from` may stand at the top, and in any table of settings."""
+    if isinstance(value, Mapping):
+        return {key: _with_sources_located(each, folder, key == "from") for key, each in value.items()}
+    if isinstance(value, list):
+        return [_with_sources_located(each, folder, is_source) for each in value]
+    return _located(value, folder) if is_source and value and isinstance(value, str) else value
 
 
 def _tables(key: str, value: Any) -> list[dict[str, Any]]:

@@ -1,15 +1,13 @@
 """A sweep that is given as a dict, turned into what its file would hold."""
 
 import os
-import sys
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from offbench.errors import InputError
-from offbench.plugins import name_of
+from offbench.plugins import is_importable, name_of
 
 
 def as_table(given: Mapping[Any, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -31,10 +29,4 @@ def as_table(given: Mapping[Any, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
             raise InputError(f"Two parts of this sweep are called {name}. Give each a name of its own.")
         return name
 
-    return plain(given), {name: part for name, part in parts.items() if not _is_importable(name, part)}
-
-
-def _is_importable(name: str, part: Any) -> bool:
-    module, _, path = name.partition(":")
-    found = reduce(lambda owner, key: getattr(owner, key, None), path.split("."), sys.modules.get(module))
-    return module != "__main__" and found is part
+    return plain(given), {name: part for name, part in parts.items() if not is_importable(name, part)}

@@ -14,7 +14,12 @@ FULL = "full"
 """The `method` of a grid point that trains on the whole dataset."""
 
 OPTIONS: dict[str, Any] = {
-    **{name: kind for name, kind in OPTION_TYPES.items() if name not in ("workers", "force", "config_name")},
+    **{
+        name: kind
+        for name, kind in OPTION_TYPES.items()
+        if name not in ("workers", "force", "config_name", "start_from")
+    },
+    "from": OPTION_TYPES["start_from"],
     "config": Literal[*CONFIG_FILES],
     "callbacks": Annotated[list[str], Meta(description='a list of names, such as ["mine:stop"]')],
     "threads": Count,

@@ -17,6 +17,7 @@ from offbench.experiment import validation
 from offbench.experiment.config import RunConfig, Trial
 from offbench.experiment.configure import configure
 from offbench.experiment.memory import MAX_STACK, bytes_per_seed, default_stack_size, stack_size_within
+from offbench.experiment.start_checks import check_start
 from offbench.experiment.weighting import Weighting
 from offbench.runs.ledger import PlannedRuns
 from offbench.runs.record import canonical
@@ -131,6 +132,7 @@ class _Planner:
                 ) not in has_rows:
                     validation.check_trials([trial])
                     has_rows.add(kind)
+                check_start([Trial(config, seed) for seed in point.seeds])
                 if point.subset:
                     _check_subset(point, distiller_of(point.subset), config)
                 folder = None if point.subset else trial.path(Path()).parent

@@ -32,6 +32,7 @@ def distiller_of(subset: Subset) -> Distiller:
 def options_of(point: GridPoint) -> RunOptions:
     options = {key: value for key, value in point.options.items() if key != "threads"}
     name = options.pop("config", None)
+    options["start_from"] = options.pop("from", None)
     return RunOptions.of((name, point.config) if name else point.config, **options)
 
 

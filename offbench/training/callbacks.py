@@ -1,7 +1,7 @@
 """A user's own code at each log, evaluation and checkpoint of a run."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, Literal
 
@@ -60,6 +60,11 @@ class Callbacks:
     def __init__(self, plugins: Iterable[Plugin]) -> None:
         self._plugins = list(plugins)
         self._built: dict[int, Any] = {}
+        self._own: list[Callable[[Event], object]] = []
+
+    def add(self, callback: Callable[[Event], object]) -> None:
+        """One of offbench's own, which changes no result. It comes last, and sees what the others record."""
+        self._own.append(callback)
 
     def __call__(self, event: Event) -> None:
         for number, plugin in enumerate(self._plugins):
@@ -74,3 +79,5 @@ class Callbacks:
                     f"The callback {plugin.name} raised {error!r} at step {event.step:,}. A callback takes "
                     "one argument, the event. Mend it, and run this again."
                 ) from error
+        for callback in self._own:
+            callback(event)

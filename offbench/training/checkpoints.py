@@ -16,19 +16,12 @@ from offbench.errors import InputError, NewerFormatError
 from offbench.experiment.config import Trial
 from offbench.nets.axes import load_slot, slot_state
 from offbench.nets.tensor_files import load_tensors, save_tensors
-from offbench.policies.files import PolicyNote, policy_note
+from offbench.policies.files import CheckpointNote, policy_note
 from offbench.policies.module import PolicyModule
 from offbench.runs.folder import checkpoint_path, checkpoint_steps
 from offbench.training.process_group import ALONE, ProcessGroup
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class CheckpointNote(PolicyNote):
-    run: str | None = None
-    """The key of its experiment. The first release recorded neither this nor the step."""
-    step: int | None = None
 
 
 @dataclass(frozen=True)
@@ -60,9 +53,13 @@ class TrainingState:
 def save_checkpoints(state: TrainingState, folders: Mapping[int, Path], step: int) -> None:
     """`folders` gives the folder of each slot that is to be saved."""
     for slot, folder in folders.items():
-        experiment = state.trials[slot].config.experiment
+        config = state.trials[slot].config
+        experiment, updates = config.experiment, config.experiment.earlier_updates + config.updates_by(step)
         note = CheckpointNote(
-            **vars(policy_note(experiment.agent, state.policy, slot)), run=experiment.key, step=step
+            **vars(policy_note(experiment.agent, state.policy, slot)),
+            run=experiment.key,
+            step=step,
+            updates=updates,
         )
         save_tensors(checkpoint_path(folder, step), state.snapshot(slot), note)
         keep_checkpoints(folder, step, 2)

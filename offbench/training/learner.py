@@ -54,7 +54,7 @@ class Learner:
 
     def run(self, step: int, pause_every: Sequence[int]) -> Iterator[int]:
         """Train on from `step`, and yield the step at each pause and at each phase's end."""
-        end = earlier_updates = 0
+        end, earlier_updates = 0, self.state.trials[0].config.experiment.earlier_updates
         for phase in self.phases:
             begin, end, update = end, end + phase.steps, None
             while step < end:

@@ -14,16 +14,19 @@ from offbench.engine.devices import device_name
 from offbench.engine.engine import Engine
 from offbench.experiment.command import train_command
 from offbench.experiment.config import Trial
+from offbench.files import file_sha256
 from offbench.runs.git import GitState
-from offbench.runs.record import RunRecord
+from offbench.runs.record import RunRecord, StartedFrom
 
 CONDITIONS = ("device", "engine", "versions", "simulator", "stack")
 """A run repeats to the byte while these stay the same."""
+RESUMED_OTHERWISE = "On resuming"
 
 
 def starting_record(
     trial: Trial,
     stack: tuple[int, ...],
+    stack_keys: tuple[str, ...],
     requested_seeds: tuple[int, ...],
     engine: Engine,
     earlier: RunRecord | None,
@@ -31,17 +34,16 @@ def starting_record(
     git: GitState | None,
 ) -> RunRecord:
     config = trial.config
-    # A sweep asks for no seeds by a command, and each seed of its stack may have a subset of its own.
-    seeds = requested_seeds or ([trial.seed] if config.dataset.origin.selections else sorted(set(stack)))
     record = RunRecord(
         seed=trial.seed,
         experiment=config.experiment,
         stack=stack,
+        stack_keys=stack_keys,
         requested_seeds=requested_seeds,
-        command=train_command(config.arguments, seeds, out) if config.arguments else None,
         working_folder=str(Path.cwd()),
         git=git,
         data_source=config.data_source,
+        started_from=started_from(trial),
         device=device_name(engine.device),
         engine=engine.describe(),
         versions={"python": platform.python_version()}
@@ -51,12 +53,16 @@ def starting_record(
         holdout_episodes=np.unique(config.dataset.episode[trial.held_out()]).tolist(),
         notes=[*config.data_warnings, *config.notes],
     )
+    if config.arguments:
+        # In a sweep's stack, each seed may have a subset of its own.
+        swept = [trial.seed] if config.dataset.origin.selections else record.stacked_seeds
+        record.command = train_command(config.arguments, requested_seeds or swept, out)
     if earlier is None:
         return record
     # A commit that was not known at the start says nothing of the steps before this.
     now = {name: getattr(record, name) for name in (*CONDITIONS, *["git"] * bool(earlier.git))}
     changes = [
-        f"On resuming, {name} changed from {getattr(earlier, name)} to {value}."
+        f"{RESUMED_OTHERWISE}, {name} changed from {getattr(earlier, name)} to {value}."
         for name, value in now.items()
         if getattr(earlier, name) != value
     ]
@@ -64,14 +70,23 @@ def starting_record(
     return replace(
         earlier,
         **now,
+        stack_keys=stack_keys,
         requested_seeds=requested,
         command=record.command,
         working_folder=record.working_folder,
         data_source=record.data_source,
+        started_from=record.started_from,
         status="running",
         error=None,
         notes=[*earlier.notes, *changes],
     )
+
+
+def started_from(trial: Trial) -> StartedFrom | None:
+    if trial.config.start is None:
+        return None
+    path = trial.config.start.path_for(trial.seed)
+    return StartedFrom(str(path), file_sha256(path))
 
 
 def peak_memory_mb(device: torch.device) -> float:

@@ -27,8 +27,8 @@ class RunLogger:
 
     def rewind(self, step: int) -> None:
         """Forget what came after the checkpoint that training goes on from."""
-        self.episodes = [episode for episode in self.episodes if episode.step <= step]
-        self.metrics = [line for line in self.metrics if line["step"] <= step]
+        self.episodes = [episode for episode in self.episodes if step and episode.step <= step]
+        self.metrics = [line for line in self.metrics if step and line["step"] <= step]
         self.record.step = step
         if self.tensorboard:
             self.tensorboard.restart()

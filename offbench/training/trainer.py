@@ -26,6 +26,8 @@ from offbench.training.learner import Learner
 from offbench.training.process_group import ProcessGroup
 from offbench.training.provenance import peak_memory_mb
 from offbench.training.run_logger import RunLogger
+from offbench.training.wandb import WandbLog
+from offbench.training.warm_start import copy_dynamics, warm_start
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +81,11 @@ class Trainer:
             logger = self.loggers[slot]
             logger.record.resumed_from.append(max(checkpoint_steps(logger.run.path), default=0))
         self._save_logs()
+        for slot, logger in self.live.items():
+            copy_dynamics(self.trials[slot], logger.run.path)
         dynamics = fit_stack_dynamics(self.trials, self.live, self.engine, progress)
         self.learner = cleanup.enter_context(closing(Learner(self.trials, self.engine, dynamics, self.group)))
+        warm_start(self.learner, self.trials)
         if self.experiment.eval_episodes and self.experiment.task:
             seeds = [trial.seed for trial in self.trials]
             self.evaluator = Evaluator(self.experiment.task, seeds, self.experiment.eval_episodes)
@@ -94,8 +99,16 @@ class Trainer:
             if slot in self.resumed:
                 logger.record.resumed_from[-1] = step
                 log.info("Seed %d resumes from step %s.", logger.record.seed, f"{step:,}")
+            if self.options.wandb:
+                self._log_to_wandb(slot, self.options.wandb, cleanup)
         self._save_logs()
         return step
+
+    def _log_to_wandb(self, slot: int, project: str, cleanup: ExitStack) -> None:
+        logger = self.loggers[slot]
+        copy = WandbLog(logger.run, project)
+        self.callbacks[slot].add(lambda event: copy.show(logger.metrics, logger.episodes))
+        cleanup.callback(lambda: copy.close(logger.record.status == "done"))
 
     def _train(self, start: int, progress: Progress, cleanup: ExitStack) -> None:
         experiment, total, checkpoint_every = (
@@ -108,6 +121,8 @@ class Trainer:
             f"{experiment.agent}, seed{'s' * (',' in seeds)} {seeds}", total=total, completed=start
         )
         cleanup.callback(progress.remove_task, bar)
+        if experiment.start and not start:
+            self._evaluate(0, self.live)
         for step in self.learner.run(start, (self.log_every, experiment.eval_every, checkpoint_every)):
             progress.update(bar, completed=step)
             failures, ends_a_phase = self.learner.failures(), step in (experiment.steps, total)

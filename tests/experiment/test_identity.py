@@ -13,7 +13,7 @@ import offbench
 from offbench.agents import IQL
 from offbench.cli.main import main
 from offbench.origin import Origin
-from tests.samples import SumEnv, pendulum, tiny, write_hdf5
+from tests.samples import ROOT, SumEnv, pendulum, tiny, write_hdf5
 
 
 class Reached(Exception):
@@ -55,6 +55,10 @@ def offline():
     return {"agent": "iql", "dataset": pendulum(), "steps": 10}
 
 
+def pretrained():
+    return offline() | {"agent": "td3_bc"}
+
+
 def benchmark():
     return offline() | {"dataset": replace(pendulum(), origin=Origin("antmaze-umaze-v2"))}
 
@@ -86,6 +90,7 @@ CHANGES_THE_RESULT = {
     "legacy": (hopper, True),
     "steps": (offline, 11),
     "online_steps": (offline, 5),
+    "start_from": (pretrained, next(ROOT.glob("tests/stored/format-1/runs/*/td3_bc-*"))),
     "observation_delay": (online, 1),
     "action_delay": (online, 1),
     "seeds": (offline, [1]),
@@ -109,6 +114,7 @@ KEEPS_THE_RESULT = {
     "save_policies": True,
     "keep_best": True,
     "tensorboard": True,
+    "wandb": "paper",
     "device": "cpu",
     "engine": "eager",
     "stack": 1,

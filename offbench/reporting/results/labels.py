@@ -16,7 +16,17 @@ UNKNOWN = "(unknown)"
 """The value of a fact that agrees with any other, and is never shown."""
 NO_CONFIG = "none"
 PROTOCOL = ("steps", "online_steps", "workers", "holdout", "precision", "eval_every", "eval_episodes")
-CHOICES = {"steps", "online_steps", "workers", "holdout", "precision", "code", "callbacks"}
+CHOICES = {
+    "steps",
+    "online_steps",
+    "workers",
+    "holdout",
+    "precision",
+    "code",
+    "callbacks",
+    "from",
+    "from_seed",
+}
 """No preset and no dataset decides these, so they split a column across rows."""
 
 
@@ -88,7 +98,17 @@ def agent_labels(
         for own, each in zip(shown, more, strict=True):
             own.update(each)
 
+    starts = [(agent, own.get("from")) for agent, own in zip(agents, facts, strict=True)]
+    show(_differences(starts, [_source_choices(record) for record in records]))
     show(_differences(cells(), facts))
+    show(_differences(cells(), [_start_facts(record, "family") for record in records]))
+    # Each seed may start from a file of its own, but one seed has one.
+    seeds = [record.seed for record in records]
+    show(
+        _differences(
+            list(zip(cells(), seeds, strict=True)), [_start_facts(record, "content") for record in records]
+        )
+    )
     # Each seed may have its own draw of a subset, but one draw has one set of rows.
     draws = [tuple(each.seed for each in record.experiment.dataset.origin.selections) for record in records]
     show(_differences(list(zip(cells(), draws, strict=True)), [_draw_facts(record) for record in records]))
@@ -165,7 +185,10 @@ def run_settings(records: Sequence[RunRecord]) -> list[dict[str, Any]]:
     for record in records:
         earlier[record.experiment.agent] |= record.experiment.added_settings
     return [
-        earlier[each.agent] | each.config | {key: getattr(each, key) for key in PROTOCOL}
+        earlier[each.agent]
+        | each.config
+        | {key: getattr(each, key) for key in PROTOCOL}
+        | (_given(**{"from": each.start.label, "from_seed": each.start.seed}) if each.start else {})
         for each in (record.experiment for record in records)
     ]
 
@@ -184,6 +207,17 @@ def _own_facts(record: RunRecord) -> dict[str, Any]:
         corrections=experiment.corrections,
     )
     return reading | (_shape_facts(experiment.task) if experiment.task else {}) | facts
+
+
+def _source_choices(record: RunRecord) -> Facts:
+    """What the user chose for the run that this one started from."""
+    start = record.experiment.start
+    return {f"from.{key}": value for key, value in start.settings.items()} if start else {}
+
+
+def _start_facts(record: RunRecord, field: str) -> Facts:
+    start = record.experiment.start
+    return {"from_run": getattr(start, field)[:10]} if start else {}
 
 
 def _shape_facts(task: Task) -> dict[str, Any]:

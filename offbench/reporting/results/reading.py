@@ -72,7 +72,8 @@ class Result:
     @property
     def pretrained(self) -> Evaluation | None:
         """In a run that fine-tunes, the evaluation just before it does."""
-        return self.evaluations.get(self.offline_steps) if self.offline_steps and self.online_steps else None
+        is_trained = self.offline_steps or (self.record and self.record.experiment.start)
+        return self.evaluations.get(self.offline_steps or 0) if is_trained and self.online_steps else None
 
     @property
     def final_estimates(self) -> dict[str, EstimateResult]:
@@ -120,7 +121,7 @@ def read_results(paths: Sequence[Path], last: int | None) -> list[Result]:
 def read_result(run: Run, last: int | None = None) -> Result:
     """Reading only the `last` evaluations keeps a report on thousands of long runs quick."""
     record, experiment = run.record, run.record.experiment
-    if last and not (experiment.steps and experiment.online_steps):
+    if last and not ((experiment.steps or experiment.start) and experiment.online_steps):
         episodes = run.read_evaluations(last * experiment.eval_episodes or None)
     else:
         episodes = run.read_evaluations()

@@ -9,7 +9,7 @@ from offbench.dynamics.fit import Fit
 from offbench.errors import InputError
 from offbench.experiment.config import Trial
 from offbench.nets.tensor_files import load_if_sound, read_note
-from offbench.policies.files import build_policy, save_policy
+from offbench.policies.files import CheckpointNote, build_policy, save_policy
 from offbench.runs.folder import (
     BEST_POLICY,
     DYNAMICS,
@@ -25,8 +25,9 @@ from offbench.runs.folder import (
     snapshot_path,
 )
 from offbench.runs.record import Experiment, canonical
-from offbench.training.checkpoints import CheckpointNote
+from offbench.training.provenance import started_from
 from offbench.training.tensorboard import TensorBoardLog
+from offbench.training.wandb import send_finished_run
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,15 @@ def check_folder(trial: Trial, folder: Path, run: Run | None) -> None:
 
     if run and (run.seed, run.record.experiment.key) != (trial.seed, experiment.key):
         raise refuse(RECORD, "is another run's", "Move that run away")
+    if (
+        run
+        and (then := run.record.started_from)
+        and (now := started_from(trial))
+        and then.sha256 != now.sha256
+    ):
+        raise refuse(
+            RECORD, f"started from other weights than {now.path} has", "Give that source or another --out"
+        )
     for file, step in ((folder / POLICY, None), *((checkpoint_path(folder, step), step) for step in steps)):
         if (note := read_note(file, CheckpointNote)) and not _is_own(note, trial, step):
             raise refuse(file.name, "is another run's", "Move it away")
@@ -79,6 +89,8 @@ def complete_finished_run(trial: Trial, run: Run) -> None:
         tensorboard = TensorBoardLog(run)
         tensorboard.restart()
         tensorboard.show(run.read_metrics(), run.read_evaluations(), is_last=True)
+    if options.wandb:
+        send_finished_run(run, options.wandb)
     snapshots = [snapshot_path(folder, each) for each in _evaluated_by(config.experiment, step)]
     for option, files in (("save_policies", snapshots), ("keep_best", [folder / BEST_POLICY])):
         if getattr(options, option) and not all(file.exists() for file in files):
@@ -93,7 +105,7 @@ def _is_own(note: CheckpointNote, trial: Trial, step: int | None) -> bool:
     experiment = trial.config.experiment
     settings = experiment.added_settings | experiment.config
     return (
-        (note.seed, note.agent, note.steps) == (trial.seed, experiment.agent, experiment.steps)
+        (note.seed, note.agent, note.steps) == (trial.seed, experiment.agent, experiment.schedule_steps)
         and all(canonical(value) == canonical(settings.get(key)) for key, value in note.config.items())
         and note.run in (None, experiment.key)
         and note.step in (None, step)

@@ -38,8 +38,12 @@ class Stack(NamedTuple):
     """The trials that are to be trained. Those of the other slots have ended, or were not asked for."""
 
 
-def arrange(trials: Sequence[Trial], earlier: Mapping[int, Run], size: int) -> list[Stack]:
-    """`earlier` has the runs that have begun, by their trial's place in `trials`."""
+def arrange(
+    trials: Sequence[Trial], earlier: Mapping[int, Run], size: int, given: Slots | None = None
+) -> list[Stack]:
+    """`earlier` has the runs that have begun, by their trial's place in `trials`. The others take any
+    `given` slots.
+    """
     recorded = {place: Slots(run.record.stack, run.record.stack_keys) for place, run in earlier.items()}
     begun: list[tuple[Stack, set[int]]] = []
     fresh: list[list[Trial]] = []
@@ -49,7 +53,7 @@ def arrange(trials: Sequence[Trial], earlier: Mapping[int, Run], size: int) -> l
             continue
         # A kill can land before every trial of a stack has its record.
         listing = (each for other, each in recorded.items() if each.hold(trial, trials[other]))
-        if (slots := recorded.get(place) or next(listing, None)) is None:
+        if (slots := recorded.get(place) or given or next(listing, None)) is None:
             _join(fresh, trial, size)
             continue
         # Trials with no checkpoint in common go on apart, or the one behind would drag the others back.

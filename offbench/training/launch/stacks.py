@@ -20,7 +20,7 @@ from offbench.runs.git import GitState, read_git_state
 from offbench.terminal import progress_bar
 from offbench.training.launch import forcing
 from offbench.training.launch.resuming import check_folder, complete_finished_run
-from offbench.training.launch.slots import Stack, arrange
+from offbench.training.launch.slots import Slots, Stack, arrange
 from offbench.training.process_group import ALONE, ProcessGroup
 from offbench.training.provenance import starting_record
 from offbench.training.trainer import Trainer
@@ -40,6 +40,8 @@ class Launch:
     wait: bool = True
     """If not, a seed that another process is training raises BusyError."""
     git: GitState | None = field(default_factory=read_git_state)
+    rerun_in: Slots | None = None
+    """For a rerun, the slots of its original's stack."""
 
     def folder(self, trial: Trial) -> Path:
         path = trial.path(self.out)
@@ -86,7 +88,7 @@ def skip_finished(trials: Sequence[Trial], launch: Launch) -> None:
 
 
 def plan_stacks(trials: Sequence[Trial], launch: Launch) -> list[Stack]:
-    return arrange(trials, launch.earlier_runs(trials), launch.stack_size)
+    return arrange(trials, launch.earlier_runs(trials), launch.stack_size, launch.rerun_in)
 
 
 def _train_stack(stack: Stack, launch: Launch, group: ProcessGroup, progress: Progress) -> None:
@@ -101,9 +103,16 @@ def _train_stack(stack: Stack, launch: Launch, group: ProcessGroup, progress: Pr
     trials, runs = [Trial(config, seed) for seed in slots.seeds], {}
     for place, trial in enumerate(members):
         record = starting_record(
-            trial, slots.seeds, launch.requested_seeds, engine, records.get(place), launch.out, launch.git
+            trial,
+            slots.seeds,
+            slots.keys,
+            launch.requested_seeds,
+            engine,
+            records.get(place),
+            launch.out,
+            launch.git,
         )
-        record.stack_keys, slot = slots.keys, slots.slot_of(trial)
+        record.is_rerun, slot = launch.rerun_in is not None, slots.slot_of(trial)
         trials[slot], runs[slot] = trial, Run(launch.folder(trial), record)
     Trainer(trials, runs, engine, group).train(progress)
     if all(run.status == "done" for run in runs.values()):

@@ -36,20 +36,20 @@ def _discount_scale_and_shift(trial: Trial) -> tuple[float, float, float]:
 
 
 def fit_scalings(trials: Sequence[Trial]) -> Scaling:
-    if by_dataset(trials)[1:] or trials[0].config.experiment.holdout:
+    if by_dataset(trials)[1:] or trials[0].config.experiment.holdout or trials[0].config.start:
         return stack_scalings([_fit_scaling(trial) for trial in trials])
     return stack_scalings([_fit_scaling(trials[0])] * len(trials))
 
 
 def _fit_scaling(trial: Trial) -> Scaling:
-    settings, data = trial.config.settings, trial.training_data()
+    settings, data, start = trial.config.settings, trial.training_data(), trial.config.start
     actions = (trial.config.experiment.action_bounds, data.discrete)
     scaling = action_scaling(data.observation_dim, *actions)
-    if settings.agent.normalize:
+    if settings.agent.normalize and not start:
         scaling = fit_scaling(data.observations, *actions, _offset_share(settings, data.task))
-    if settings.td.standardize_rewards:
+    if settings.td.standardize_rewards and len(data):
         scaling = scaling._replace(reward_unit=torch.tensor([reward_unit(data.rewards)]))
-    return scaling
+    return start.scaling(trial.seed, scaling) if start else scaling
 
 
 def _offset_share(settings: Settings, task: Task | None) -> float | None:
@@ -98,5 +98,7 @@ def real_part(settings: Settings, store: Store, size: int) -> Part:
 
 
 def sampler(config: RunConfig, parts: list[Part], view: Transitions) -> Sampler:
-    beta = Schedule.parse(config.settings.td.priority_beta, config.updates)
+    beta = Schedule.parse(
+        config.settings.td.priority_beta, config.experiment.earlier_updates + config.updates
+    )
     return Sampler([part for part in parts if part.size], view, beta)

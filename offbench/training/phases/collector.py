@@ -1,5 +1,6 @@
 """The row source of online training: each seed's environments."""
 
+from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -82,6 +83,14 @@ class Collector(RowSource):
             batch = Batch(**self.view(self.ring, newest, self.new_row_noise.at(step)))
             self.agent.on_new_rows(batch.map(self.group.gather))
 
+    def take_over(self, slot: int, saved: Mapping[str, Tensor]) -> None:
+        """Go on from the rows and the episodes of another run's collector, whose ring had another size."""
+        written, size = int(saved["ring.written"]), len(saved["ring.table"])
+        oldest_first = torch.arange(max(0, written - size), written) % size
+        names = ("table", "place", *self.ring.extras)
+        self._add(slot, **{name: saved[f"ring.{name}"][oldest_first].to(self.drift.device) for name in names})
+        self.episodes_begun[slot] = saved["episodes_begun"]
+
     def metrics(self, slot: int) -> dict[str, float]:
         return self.latest[slot]
 
@@ -129,7 +138,10 @@ class Collector(RowSource):
         transitions, places, extras = zip(*rows, strict=True)
         columns = {name: self._tensor([each[name] for each in extras]) for name in self.ring.extras}
         table = self._tensor([each.pack() for each in transitions])
-        index = self.ring.add(slot, table, self._tensor(places), **columns)
+        self._add(slot, table, self._tensor(places), **columns)
+
+    def _add(self, slot: int, table: Tensor, place: Tensor, **extras: Tensor) -> None:
+        index = self.ring.add(slot, table, place, **extras)
         if self.part.priorities:  # In a pool, the ring's rows come after the offline ones.
             self.part.priorities.admit(slot, self._tensor(self.part.store.size - self.ring.size + index))
 

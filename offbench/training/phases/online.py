@@ -46,7 +46,7 @@ def online_phase(
     assert task
     ring = RingBuffer(
         len(trials),
-        min(online.capacity, config.experiment.online_steps),
+        min(online.capacity, config.experiment.online_rows),
         packed_width(task.observation_dim, task.action_dim),
         engine.device,
         dict.fromkeys(("true_obs", "true_next_obs"), task.observation_dim - task.pending_width)

@@ -1,0 +1,1 @@
+"""The trained run that `--from` starts another from."""

@@ -1,0 +1,1 @@
+"""Training a recorded run again, and comparing the two."""
