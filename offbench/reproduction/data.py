@@ -46,12 +46,13 @@ def recorded_dataset(run: Run, given: DatasetLike | None, reading: dict[str, Any
             f"{name} has other rows: {len(found):,} with the fingerprint {found.fingerprint[:10]}, where the "
             f"run had {wanted.rows:,} with {wanted.fingerprint[:10]}."
         )
-    if faults:
+    source = run.record.data_source
+    has_moved = source and Path(source.name).is_absolute() and not any(moved_places(run, source.name))
+    if faults and (given is not None or not has_moved):
         raise InputError(
             f"The data of {run.path}, {wanted.origin.label}, differs here. {faults[0]} Name the run's own "
             "with --dataset, with any reading options that it had, or dataset= in Python."
         )
-    source = run.record.data_source
     where = f"has moved from {source.name}" if source else "is in no file that the run recorded"
     raise InputError(
         f"The data of {run.path}, {wanted.origin.label}, {where}. Name it with --dataset, or dataset= in "

@@ -62,8 +62,10 @@ def rerun(
     )
     originals = _finished_runs(run)
     check_writable_folder(out := as_path(out))
-    found = {}
-    for runs in _grouped(originals, _stack_of):
+    found, stacks = {}, _grouped(originals, _stack_of)
+    for runs in stacks[1:]:  # Bad input is refused before any training, with one stack's data in memory.
+        _trials(runs, given, out, originals)
+    for runs in stacks:
         trials = _trials(runs, given, out, originals)
         for each, again in zip(runs, _train(runs, trials, out, device, progress), strict=True):
             found[each.path] = compare(each, again)

@@ -16,7 +16,9 @@ if __name__ == "__main__":
     shutil.copy(folder.with_name("policy-1") / "sums.hdf5", folder)
     with chdir(folder), mock.patch.dict("os.environ", PATH=""):
         offbench.train("bc", "sums.hdf5", **FIRST)
-        stop = mock.patch("offbench.training.process_group.ProcessGroup.must_stop", lambda _, step, __: step == 2)
+        stop = mock.patch(
+            "offbench.training.process_group.ProcessGroup.must_stop", lambda _, step, __: step == 2
+        )
         with stop, suppress(KeyboardInterrupt):
             offbench.train("bc", "sums.hdf5", **SECOND)
     for record in folder.rglob("run.json"):

@@ -121,7 +121,7 @@ def test_the_origin_counts_by_content_and_not_by_path():
         train("bc", start_from="copy")
 
 
-def test_a_report_neither_pools_such_runs_with_fresh_ones_nor_splits_their_seeds():
+def test_a_report_neither_pools_such_runs_with_fresh_ones_nor_splits_their_seeds(cli):
     data, config = offbench.collect("Sum-v0", "random", 32), tiny("bc")
     sources = pretrain("bc", data, seeds=[0, 1])
     for run in sources:
@@ -132,6 +132,8 @@ def test_a_report_neither_pools_such_runs_with_fresh_ones_nor_splits_their_seeds
     table = offbench.report("results/runs")
     labels = ["bc", "bc (from=bc@4)", "bc (from=bc@4, from_seed=1)", "bc (from=bc@policy)"]
     assert dict(zip(table["agent"], table["seeds"], strict=True)) == dict.fromkeys(labels, 2)
+    (alone,) = train("bc", data, config, start_from=sources, eval_episodes=1, out="alone")
+    assert "whose steps are not counted: bc (from=bc@4)." in cli("report", alone.path).stdout
 
 
 def test_a_run_of_the_first_release_is_a_source():

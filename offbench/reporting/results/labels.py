@@ -98,6 +98,8 @@ def agent_labels(
         for own, each in zip(shown, more, strict=True):
             own.update(each)
 
+    # Even with no fresh run beside it, since its steps leave out those of its source.
+    show([{key: own[key] for key in ("from", "from_seed") if key in own} for own in facts])
     starts = [(agent, own.get("from")) for agent, own in zip(agents, facts, strict=True)]
     show(_differences(starts, [_source_choices(record) for record in records]))
     show(_differences(cells(), facts))

@@ -24,6 +24,8 @@ def missing_seed_notes(cells: Sequence[Cell]) -> list[str]:
         notes.append("Only finished seeds are in the figures, which may flatter an agent that lost some.")
     if total.stopped_early:
         notes.append("A seed that stopped early is in the figures, as it was when it stopped.")
+    if started := [agent for agent, own in columns if any(map(_started_trained, own))]:
+        notes.append(f"These started from trained runs, whose steps are not counted: {_some(started)}.")
     return notes
 
 
@@ -61,6 +63,10 @@ def selection_notes(cells: Sequence[Cell], candidates: Sequence[Cell], rule: Sel
 
 def named_seeds(seeds: Sequence[int]) -> str:
     return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+
+
+def _started_trained(cell: Cell) -> bool:
+    return any(result.record and result.record.experiment.start for result in cell.results)
 
 
 def _place(cell: Cell) -> str:
