@@ -143,9 +143,9 @@ def test_a_run_of_the_first_release_is_a_source():
     assert state(run)["agent.critics.adam.count"] == 6
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
+def test_a_source_that_does_not_fit_is_refused():
+    pretrain()
+    cases = [
         (
             {"config": {"hidden": (8,)}},
             "do not fit the actor of this iql. Give the source's settings: hidden=16,16",
@@ -156,12 +156,10 @@ def test_a_run_of_the_first_release_is_a_source():
         ({"action_bounds": (-1, 1)}, "actions from -2.0 to 2.0"),
         ({"seeds": [0, 1]}, "has no run of seed 1. Give --seeds 0,"),
         ({"start_from": "absent"}, "does not exist"),
-    ],
-)
-def test_a_source_that_does_not_fit_is_refused(change, message):
-    pretrain()
-    with pytest.raises(offbench.InputError, match=message):
-        train(**{"start_from": "pretrained"} | change)
+    ]
+    for change, message in cases:
+        with pytest.raises(offbench.InputError, match=message):
+            train(**{"start_from": "pretrained"} | change)
     assert not Path("results").exists()
 
 

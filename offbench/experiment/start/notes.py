@@ -25,7 +25,8 @@ def start_notes(start: StartingPoint, experiment: Experiment, settings: Settings
     assert record
     if start.is_same_agent and (changed := differing_settings(start, settings)):
         yield f"The source had other settings than this run: {changed}."
-    if ONLINE_ROWS in start.first.shapes and not record.online_rows:
+    replays = settings.agent_class.traits().bootstraps
+    if replays and ONLINE_ROWS in start.first.shapes and not record.online_rows:
         yield "The rows that the source gathered online are not taken over."
     is_same_data = source and source.dataset.fingerprint == experiment.dataset.fingerprint
     if source and not is_same_data:
