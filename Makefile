@@ -3,7 +3,7 @@ OLDEST ?= .venv-oldest
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format oldest kills references fidelity learning agreement agents online policies small small-data synthetic study policy-subsets reproduce bench bench-scale bench-gpu clean
+.PHONY: demo test lint format oldest kills references fidelity adroit learning agreement imported agents online policies small small-data synthetic study policy-subsets reproduce bench bench-scale bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -51,11 +51,17 @@ references: .venv/installed
 fidelity: .venv/dev-installed
 	$(BIN)/python -m tests.tasks.oracle
 
+adroit: .venv/dev-installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m results.adroit.run "$(DOPE)"
+
 learning: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash results/learning/run.sh "$(PENDULUM)" "$(HALFCHEETAH)"
 
 agreement: .venv/installed .venv-peers/installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.agreement "$(HALFCHEETAH)" --env HalfCheetah-v4
+
+imported: .venv/dev-installed .venv-peers/installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.imported
 
 agents: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/python results/agents/run.py

@@ -19,14 +19,14 @@ SNAPSHOTS = range(11)
 
 
 class DopePolicy(Runner):
-    """One snapshot, which samples its actions as it did for DOPE's published returns."""
+    """One snapshot, which samples its actions, or else takes their mode."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, samples: bool = True) -> None:
         with np.load(file) as arrays:
             self.weights = {name: torch.tensor(arrays[name]).float() for name in arrays if "/" in name}
             self.activation = getattr(torch, str(arrays["nonlinearity"]))
             self.is_squashed = arrays["output_distribution"] == "tanh_gaussian"
-        self.name = file.stem
+        self.name, self.samples = file.stem, samples
         self.reset()
 
     def reset(self, key: str | None = None) -> None:
@@ -36,7 +36,7 @@ class DopePolicy(Runner):
         hidden = self.activation(self._layer("fc1", self.activation(self._layer("fc0", obs))))
         mean, std = self._layer("last_fc", hidden), self._layer("last_fc_log_std", hidden).exp()
         self.step += 1
-        action = mean + std * self.stream.at(self.step).normal_like(mean)
+        action = mean + self.samples * std * self.stream.at(self.step).normal_like(mean)
         return action.tanh() if self.is_squashed else action
 
     def _layer(self, name: str, inputs: Tensor) -> Tensor:
