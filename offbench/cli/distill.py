@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--policy",
     metavar="POLICY",
-    help="The teacher, if the method has one: a run, a D4RL file that stores one, or "
+    help="The teacher, if the method has one: a run, an ONNX file, a D4RL file that stores one, or "
     "package.module:function. [default: bc on the most skilled episodes]",
 )
 @set_option

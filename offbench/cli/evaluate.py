@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 import click
@@ -22,6 +23,7 @@ def evaluate(run: str, as_json: bool, **options: Any) -> None:
 
     POLICY is a finished run, a policy's file, a checkpoint, an ONNX file, or package.module:function.
     """
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # A video needs no window, so pygame looks for none.
     facts = offbench.evaluate(run, **options)
     if as_json:
         print_json(facts)
