@@ -6,7 +6,7 @@ import pytest
 
 import offbench
 from offbench.origin import Selection
-from offbench.runs.record import Experiment, Preset
+from offbench.runs.record import Experiment, Preset, Start
 from offbench.tasks.task import Bounds, Delay, Task
 from tests.reporting.made_up import BASE, FULL, TASK, named, subset, write_run
 
@@ -38,6 +38,7 @@ EXPERIMENT = {
     "column_names": ({"observations": ("y", "x")}, "column_names="),
     "env_code": ("0123456789", "env_code=0123456789"),
     "corrections": (("returns-to-go",), "corrections=returns-to-go"),
+    "start": (Start(label="iql@30", content="ab@30", family="ab@30", seed=None, updates=30), "from=iql@30"),
 }
 OF_TASK = {
     "env_id": ("Pendulum-v2", "env=Pendulum-v2"),
