@@ -3,7 +3,7 @@ OLDEST ?= .venv-oldest
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format oldest kills references fidelity adroit learning agreement imported agents online policies small small-data synthetic study policy-subsets reproduce bench bench-scale bench-gpu clean
+.PHONY: demo test lint format oldest kills references fidelity adroit learning agreement imported agents online policies small small-data synthetic study policy-subsets model-based estimates reproduce bench bench-scale bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -91,6 +91,12 @@ study: .venv/installed
 policy-subsets: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/python results/policy-subsets/run.py "$(SAMPLES)" $(PARTS)
 	$(BIN)/python results/policy-subsets/tables.py
+
+model-based: .venv/installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m results.model_based.run "$(POLICIES)" $(PARTS)
+
+estimates: .venv/installed
+	$(BIN)/python -m results.estimates.run "$(DATA)" $(PARTS)
 
 reproduce: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash results/reproduce.sh sweeps/d4rl-locomotion.toml results/runs/d4rl $(JOBS)

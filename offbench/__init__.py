@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from offbench.api.diagnosing import diagnose_dynamics
     from offbench.api.distilling import distill
     from offbench.api.dynamics import fit_dynamics
+    from offbench.api.estimating import estimate
     from offbench.api.exporting import export
     from offbench.api.policies import evaluate, load_policy
     from offbench.api.reports import learning_curves, report
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from offbench.replay.mixing import mixed_batch
     from offbench.replay.rows import Batch
     from offbench.reporting.plots.aggregates import plot_aggregates, plot_profiles
+    from offbench.reporting.plots.candidates import plot_estimates
     from offbench.reporting.plots.curves import plot_curves
     from offbench.reporting.plots.datasets import plot_dataset, plot_subset
     from offbench.reporting.plots.dynamics import plot_diagnosis
@@ -42,6 +44,7 @@ _HOMES = {
     "collect": "api.collecting",
     "diagnose_dynamics": "api.diagnosing",
     "distill": "api.distilling",
+    "estimate": "api.estimating",
     "evaluate": "api.policies",
     "export": "api.exporting",
     "fit_dynamics": "api.dynamics",
@@ -56,6 +59,7 @@ _HOMES = {
     "plot_curves": "reporting.plots.curves",
     "plot_dataset": "reporting.plots.datasets",
     "plot_diagnosis": "reporting.plots.dynamics",
+    "plot_estimates": "reporting.plots.candidates",
     "plot_profiles": "reporting.plots.aggregates",
     "plot_sensitivity": "reporting.plots.tuning",
     "plot_subset": "reporting.plots.datasets",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from offbench.agents.registry import AgentLike, find_agent
+from offbench.api.estimating import check_estimable, estimate_runs
 from offbench.catalog.loading import DatasetLike, load_dataset
 from offbench.engine.choice import EngineChoice, Mode, Precision
 from offbench.engine.devices import total_memory
@@ -46,6 +47,7 @@ def train(
     checkpoint_every: int | None = None,
     save_policies: bool = False,
     keep_best: bool = False,
+    estimate: bool = False,
     tensorboard: bool = False,
     wandb: str | None = None,
     callbacks: Sequence[str | Callable[..., object]] = (),
@@ -88,11 +90,15 @@ def train(
     fitting = default_stack_size(run_config, choice.device, total_memory(choice.device) // (2 * jobs))
     announce(run_config)
     check_trials(trials)
+    check_estimable(run_config)
     announce_start(run_config)
     if suggestion := small_data_note(found, run_config.dataset, run_config.options):
         log.info(suggestion)
 
     launch = Launch(out, choice, options.stack or fitting, progress, tuple(seed_list))
-    return (
+    runs = (
         train_distributed(trials, launch) if options.workers > 1 else train_in_processes(trials, launch, jobs)
     )
+    if options.estimate:
+        estimate_runs(run_config.dataset, runs, agent, options.config, device=device, progress=progress)
+    return runs

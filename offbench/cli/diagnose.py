@@ -4,9 +4,15 @@ from typing import Any
 import click
 
 import offbench
-from offbench.cli.options import device_option, env_option, json_option, reading_options, set_option
+from offbench.cli.options import (
+    device_option,
+    env_option,
+    json_option,
+    plot_option,
+    reading_options,
+    set_option,
+)
 from offbench.cli.printing import print_json
-from offbench.files import check_new_file
 
 
 @click.command()
@@ -19,7 +25,7 @@ from offbench.files import check_new_file
 @env_option
 @reading_options
 @device_option
-@click.option("--plot", type=Path, metavar="FILE", help="Save the plot to a new .png, .pdf or .svg.")
+@plot_option
 @json_option
 def diagnose(
     dataset: str,
@@ -30,13 +36,10 @@ def diagnose(
     **options: Any,
 ) -> None:
     """Measure a dynamics model on held-out episodes."""
-    from offbench.reporting.plots.figures import check_picture_name, save_figure
-
-    if plot:
-        check_new_file(plot)
-        check_picture_name(plot)
     found = offbench.diagnose_dynamics(dataset, config=settings, **reading, **options)
     if plot:
+        from offbench.reporting.plots.figures import save_figure
+
         save_figure(offbench.plot_diagnosis(found), plot)
     if as_json:
         known = {name: table.astype(object).where(table.notna(), None) for name, table in vars(found).items()}

@@ -11,6 +11,7 @@ from offbench.cli.collect import collect
 from offbench.cli.convert import convert
 from offbench.cli.diagnose import diagnose
 from offbench.cli.distill import distill
+from offbench.cli.estimate import estimate
 from offbench.cli.evaluate import evaluate
 from offbench.cli.export import export
 from offbench.cli.info import info
@@ -80,6 +81,7 @@ class _Commands(click.Group):
         status,
         report,
         evaluate,
+        estimate,
         export,
         diagnose,
         collect,

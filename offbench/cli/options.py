@@ -2,9 +2,12 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
+
+from offbench.files import check_new_file
 
 
 def parse_pairs(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -34,6 +37,25 @@ device_option = click.option(
 )
 out_option = click.option(
     "--out", default="results/runs", show_default=True, metavar="DIR", help="Where run folders go."
+)
+
+
+def _new_picture(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """It is checked before the work that it is to show."""
+    if path:
+        from offbench.reporting.plots.figures import check_picture_name
+
+        check_new_file(path)
+        check_picture_name(path)
+    return path
+
+
+plot_option = click.option(
+    "--plot",
+    type=Path,
+    metavar="FILE",
+    callback=_new_picture,
+    help="Save the plot to a new .png, .pdf or .svg.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 set_option = click.option(

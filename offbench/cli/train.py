@@ -66,6 +66,7 @@ def _with_config(config: Path | None, settings: dict[str, str]) -> Any:
 @click.option(
     "--checkpoint-every", type=int, metavar="N", help="[default: a twentieth of the run, at least 1000]"
 )
+@click.option("--estimate", is_flag=True, help="Then estimate each policy's return from the data alone.")
 @click.option("--save-policies", is_flag=True, help="Keep the policy of every evaluation.")
 @click.option("--keep-best", is_flag=True, help="Keep the policy of the best evaluation.")
 @click.option(
@@ -132,6 +133,8 @@ def train(
             outcome.append(f"return {final.mean_return:.1f}")
             if final.score is not None:
                 outcome.append(f"score {final.score:.1f}")
+        for last in run.read_estimates()[-1:]:
+            outcome.append(f"estimate {last.estimate:.4g}" + " (unsupported)" * (not last.supported))
         click.echo(f"{run.path}  {', '.join(outcome)}")
     if any(run.status != "done" for run in runs):
         raise SystemExit(1)

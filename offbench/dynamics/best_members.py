@@ -27,8 +27,9 @@ class BestMembers:
     def waited(self, updates: int) -> int:
         return updates - int(self.last_improved)
 
-    def consider(self, errors: Tensor, updates: int) -> None:
-        improved = errors < self.errors * (1 - MIN_IMPROVEMENT)
+    def consider(self, errors: Tensor, updates: int, is_settled: bool = False) -> None:
+        """Weights that have settled under a decaying rate give way only to clearly better ones."""
+        improved = errors < self.errors * (1 + MIN_IMPROVEMENT if is_settled else 1 - MIN_IMPROVEMENT)
         self.errors[improved] = errors[improved]
         for snapshot, weight in zip(self.snapshots, self.weights, strict=True):
             snapshot[improved] = weight[improved]

@@ -33,6 +33,8 @@ class DynamicsConfig:
     standardize: Flag = added(False)
     """Fit the outcomes, and measure penalties, in the data's own deviations."""
     learn_termination: Flag = added(False)
+    lr_decay: Flag = added(False)
+    """The learning rate follows a cosine to 0 at the fit's cap, and the fit does not stop before that."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "model", MODELS.resolve(self.model))
@@ -98,6 +100,8 @@ class RolloutConfig:
             idle |= dict.fromkeys(("halt_threshold", "halt_reward", "halt_ends"), "halt=true")
         if self.dynamics.model != "gaussian":
             idle["dynamics.hidden"] = "dynamics.model=gaussian"
+        if self.dynamics.lr_decay:
+            idle["dynamics.patience"] = "dynamics.lr_decay=false"
         if self.real_ratio == 1:
             idle |= dict.fromkeys(("penalty", "penalty_kind", "halt_reward"), "a real_ratio below 1")
         return idle

@@ -70,9 +70,10 @@ class Fitter:
         self.model.requires_grad_()
         if self.model.termination:  # It has a fit of its own.
             self.model.termination.requires_grad_(False)
-        engine.adopt(self.model.with_adam(config.lr))
         self.bootstrap = self.rng.integers(self.held, len(rows), (config.members, len(rows) - self.held))
         self.batches = math.ceil(self.bootstrap.shape[1] / config.batch_size)
+        self.limit = int(min(config.max_epochs * self.batches, config.max_updates or math.inf))
+        engine.adopt(self.model.with_adam(config.lr, config.lr_decay * self.limit))
         self.order = torch.empty(
             self.batches, config.members, config.batch_size, dtype=torch.int64, device=engine.device
         )
@@ -108,10 +109,9 @@ def fit_ensemble(
 ) -> tuple[BaseDynamics, Fit]:
     """`earlier` is one seed's state from an earlier fit, whose weights this one starts from."""
     fitter = Fitter(dataset, config, seed, engine, earlier)
-    model, batches = fitter.model, fitter.batches
+    model, batches, limit = fitter.model, fitter.batches, fitter.limit
     best = BestMembers(model.member_state())
-    limit = min(config.max_epochs * batches, config.max_updates or math.inf)
-    patience = config.patience * max(batches, MIN_PATIENCE_UPDATES)
+    patience = math.inf if config.lr_decay else config.patience * max(batches, MIN_PATIENCE_UPDATES)
     state = model.state_dict() | best.state()
     updates = checkpoint.restore(state) if checkpoint else 0
     advance(updates)
@@ -119,12 +119,12 @@ def fit_ensemble(
         fitter.shuffle()
     pauses = (batches, PAUSE_EVERY, checkpoint.every if checkpoint else batches)
     while updates < limit and (updates % batches or best.waited(updates) < patience):
-        stop = int(min(limit, *((updates // period + 1) * period for period in pauses)))
+        stop = min(limit, *((updates // period + 1) * period for period in pauses))
         fitter.run(updates, stop)
         advance(stop - updates)
         updates = stop
         if updates % batches == 0 or updates == limit:
-            best.consider(fitter.holdout_errors(), updates)
+            best.consider(fitter.holdout_errors(), updates, config.lr_decay and updates == limit)
             fitter.shuffle()
         if checkpoint:
             checkpoint.offer(state, updates)

@@ -15,6 +15,8 @@ from offbench.dynamics.penalties import ensemble_std
 
 USUAL_SHARE = 0.99
 RANGE_MARGIN = 0.1
+HARMLESS_DISAGREEMENT = 0.05
+"""In deviations of a step's change. Without it, a near-perfect model would still doubt its worst rows."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Support:
                 for each in (dataset.observations[rows[:held]], actions)
             )
             disagreement = ensemble_std(*model.standardized(*model.predict(obs, action)))[slot]
-            usual.append(disagreement.quantile(USUAL_SHARE))
+            usual.append(
+                disagreement.quantile(USUAL_SHARE).clamp(min=config.standardize * HARMLESS_DISAGREEMENT)
+            )
         low, high = torch.tensor(np.stack(limits), device=model.elites.device).split(1, 1)
         return cls(model, low, high, torch.stack(usual).unsqueeze(1))
 

@@ -20,8 +20,8 @@ from offbench.nets.network import Network
 from offbench.nets.noise import Stream
 from offbench.seeding import keyed_generator
 
-FOLDS, HIDDEN, LR, HALF_BATCH = 5, (64, 64), 3e-3, 128
-MOST_UPDATES, VALIDATE_EVERY, PATIENCE, MOST_HELD_OUT = 3000, 50, 500, 4000
+FOLDS, HIDDEN, LR, HALF_BATCH = 5, (64, 64), 1e-2, 128
+MOST_UPDATES, VALIDATE_EVERY, MOST_HELD_OUT = 3000, 50, 4000
 
 
 class TerminationModel(Network):
@@ -79,14 +79,12 @@ def fit_termination(
         return model.loss(inputs[first], inputs[second], targets[first])
 
     best, limit = BestMembers(list(model.parameters())), min(cap, MOST_UPDATES)
-    model.requires_grad_().with_adam(LR)
+    model.requires_grad_().with_adam(LR, decay_steps=limit)
     # A member starts at the constant rate, and stays there if the inputs say nothing of the ends.
     for update in range(limit + 1):
         if update % VALIDATE_EVERY == 0 or update == limit:
             with torch.no_grad():
-                best.consider(loss(*(held for _, held in kinds))[0], update)
-            if best.waited(update) >= PATIENCE:
-                break
+                best.consider(loss(*(held for _, held in kinds))[0], update, is_settled=update == limit)
         model.minimize(loss(*(rows[:, rng.integers(rows.shape[1], size=HALF_BATCH)] for rows, _ in kinds)))
     best.restore()
     del model.requires_grad_(False).adam

@@ -43,6 +43,7 @@ class RunOptions:
     presets: Flag = True
     save_policies: Flag = False
     keep_best: Flag = False
+    estimate: Flag = False
     tensorboard: Flag = False
     wandb: Project | None = None
     precision: Literal["fp32", "bf16"] = "fp32"

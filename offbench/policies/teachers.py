@@ -58,7 +58,7 @@ def teacher_values(policy: PolicyLike, dataset: Dataset, actions: np.ndarray) ->
     if read_policy(path).agent.traits().undoes_delay:
         raise no_values()
     whole = read_policy(_checkpoint_of(path), whole=True)
-    _check_order(whole, dataset)
+    check_order(whole, dataset)
     agent, scaling = whole.agent, whole.scaling
     if not isinstance(getattr(agent, "critics", None), Critics):
         raise no_values()
@@ -97,7 +97,7 @@ def _checkpoint_of(path: Path) -> Path:
 
 
 def _of_module(module: Acting, dataset: Dataset) -> np.ndarray:
-    _check_order(module, dataset)
+    check_order(module, dataset)
     if module.signature.has_memory and module.signature.obs_dim == dataset.observation_dim:
         return _checked(actions_along(module, dataset)[0].numpy(), dataset)
     return _checked(Policy(module)(dataset.observations.copy()), dataset)
@@ -118,12 +118,12 @@ def _of_function(function: Callable[..., Any], dataset: Dataset) -> np.ndarray:
             ) from on_rows
 
 
-def _check_order(teacher: Acting, dataset: Dataset) -> None:
-    for field, theirs in teacher.signature.column_names.items():
+def check_order(policy: Acting, dataset: Dataset, name: str = "The teacher") -> None:
+    for field, theirs in policy.signature.column_names.items():
         ours = dataset.column_names.get(field, theirs)
         if ours != theirs and sorted(ours) == sorted(theirs):
             raise InputError(
-                f"The teacher had its {field} in another order. Give --column {field}={','.join(theirs)}."
+                f"{name} had its {field} in another order. Give --column {field}={','.join(theirs)}."
             )
 
 

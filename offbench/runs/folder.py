@@ -163,6 +163,13 @@ def snapshot_path(folder: Path, step: int) -> Path:
     return folder / f"policy-{step}.safetensors"
 
 
+def policy_files(run: Run) -> dict[int, Path]:
+    """By step: its snapshots, and its final policy in place of the last if it is done."""
+    numbers = (path.stem.removeprefix("policy-") for path in run.path.glob("policy-*.safetensors"))
+    files = {step: snapshot_path(run.path, step) for step in sorted(int(n) for n in numbers if n.isdecimal())}
+    return files | ({run.record.step: run.path / POLICY} if run.status == "done" else {})
+
+
 def checkpoint_path(folder: Path, step: int) -> Path:
     return folder / f"checkpoint-{step}.safetensors"
 

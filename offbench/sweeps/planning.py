@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from offbench.agents.registry import find_agent
+from offbench.api.estimating import check_estimable
 from offbench.catalog.lookup import find_task, needs_download
 from offbench.distillation.distiller import Distiller
 from offbench.engine.devices import find_device
@@ -132,6 +133,7 @@ class _Planner:
                 ) not in has_rows:
                     validation.check_trials([trial])
                     has_rows.add(kind)
+                check_estimable(config)
                 check_start([Trial(config, seed) for seed in point.seeds])
                 if point.subset:
                     _check_subset(point, distiller_of(point.subset), config)

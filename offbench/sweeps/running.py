@@ -26,6 +26,7 @@ from offbench.runs.ledger import Ledger, Ticket
 from offbench.runs.standing import standings_of
 from offbench.settings import Count, checked
 from offbench.sweeps import worker
+from offbench.sweeps.estimating import record_estimates
 from offbench.sweeps.from_python import as_table
 from offbench.sweeps.grid_points import GridPoint
 from offbench.sweeps.packing import Bundle, label_of, pack, reunited, shard_of, spread
@@ -85,6 +86,7 @@ def sweep(
             log.info("Stacks left to train: %s of %s.", f"{len(left):,}", f"{len(bundles):,}")
             # What another copy of the command is busy with is waited for last.
             _run(_run(left, ledger, executor, wait=False), ledger, executor, wait=True)
+            record_estimates(assignments, ledger, "auto" if scheduler else device)
     return as_frame(standings_of(ledger, [assignment.entry for assignment in assignments]))
 
 

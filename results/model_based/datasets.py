@@ -1,4 +1,4 @@
-"""The two datasets, collected from DOPE's policies, and the rebuilt one's statistics beside D4RL's."""
+"""Datasets that are collected from DOPE's policies, and the rebuilt one's statistics beside D4RL's."""
 
 import argparse
 import json
@@ -13,6 +13,11 @@ HERE, FOLDER = Path(__file__).parent, Path("results/runs/model-based/data")
 RECIPES = {
     "halfcheetah-random-rebuilt": ("halfcheetah-random-v0", ["halfcheetah_online_0"], 1_000_000),
     "hopper-snapshots": ("hopper-medium-v2", [f"hopper_online_{each}" for each in SNAPSHOTS], 200_000),
+    "halfcheetah-snapshots": (
+        "halfcheetah-medium-v2",
+        [f"halfcheetah_online_{each}" for each in SNAPSHOTS],
+        200_000,
+    ),
 }
 """Each one's D4RL environment, policies and rows."""
 

@@ -113,6 +113,7 @@ KEEPS_THE_RESULT = {
     "checkpoint_every": 3,
     "save_policies": True,
     "keep_best": True,
+    "estimate": True,
     "tensorboard": True,
     "wandb": "paper",
     "device": "cpu",

@@ -10,7 +10,7 @@ from offbench.runs.folder import RECORD, open_run
 
 TRAINING, MOVING = ".forced", ".replacing"
 OURS = re.compile(
-    r"run\.json|(evaluations|metrics)\.csv|tensorboard|wandb|worker-\d+"
+    r"run\.json|(evaluations|estimates|metrics)\.csv|tensorboard|wandb|worker-\d+"
     r"|(policy(-\d+|-best)?|checkpoint-\d+|dynamics(-checkpoint)?|\.best-\d+)\.safetensors"
 )
 """Whatever else the user has put in a run's folder stays."""

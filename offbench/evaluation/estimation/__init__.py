@@ -1,0 +1,1 @@
+"""Estimating policies' returns from a dataset alone, with no simulator."""
