@@ -9,13 +9,14 @@ import pandas as pd
 import torch
 
 from benchmarks.command import whole_command
+from benchmarks.grid import sweep_against_commands
 from benchmarks.loading import against_file_size
 from benchmarks.plot import draw
 from benchmarks.race import pin_to_one_core
 from benchmarks.updates import CASES, against_rows, at_each_stack_size, beside_d3rlpy, every_agent
 from offbench.engine.devices import device_name
 
-PARTS = (*CASES, "agents", "d3rlpy", "rows", "command", "loading")
+PARTS = (*CASES, "agents", "d3rlpy", "rows", "command", "grid", "loading")
 
 
 @click.command(help=__doc__)
@@ -49,6 +50,8 @@ def main(parts: tuple[str, ...], rounds: int, engine: str, cache: Path | None, o
             save(against_rows(rounds), "rows")
         if "command" in parts:
             save(whole_command(), "command")
+        if "grid" in parts:
+            save(sweep_against_commands(), "grid")
         if "loading" in parts:
             save(against_file_size(), "loading")
     if measured := [pd.read_csv(path) for case in CASES if (path := out / f"{case}.csv").exists()]:

@@ -29,7 +29,7 @@ def seconds(*arguments: object) -> float:
 
 def two_workers(folder: Path) -> pd.DataFrame:
     """On two equal stacks of a few minutes."""
-    (file := folder / "even.toml").write_text(GRID + "[1, 3]\nsteps = 1200")
+    (file := folder / "even.toml").write_text(GRID + "[1, 3]\nsteps = 1200\nstack = 5")
     return _against_one_worker(file, folder)
 
 
