@@ -26,8 +26,8 @@ from tests.samples import brief, pendulum, run_config
 ENGINE, STEPS = Engine(torch.device("cpu")), 6
 SWITCHED_ON = {
     "bc": {"weight_decay": 5.0, "observation_noise": 0.1},
-    "td3_bc": {"n_step": 3, "weight_decay": 5.0, "actor_lr_decay": True},
-    "cql": {"min_gap": 3.0, "lagrange": True},
+    "td3_bc": {"n_step": 3, "target_noise_clip": 0.1, "weight_decay": 5.0, "actor_lr_decay": True},
+    "cql": {"min_gap": 20.0, "lagrange": True},
     "sac_n": {"temperature": 0.3, "critics": 2},
     "edac": {"target_entropy": -2.0, "max_temperature": 0.9, "critics": 2},
     "ddpg": {"max_gradient_norm": 0.01},
