@@ -95,7 +95,7 @@ policy-subsets: .venv/installed
 model-based: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m results.model_based.run "$(POLICIES)" $(PARTS)
 
-estimates: .venv/installed
+estimates: .venv/dev-installed .venv-peers/installed
 	$(BIN)/python -m results.estimates.run "$(DATA)" $(PARTS)
 
 reproduce: .venv/installed

@@ -2,62 +2,52 @@
 
 import argparse
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
-import offbench
 from offbench.reporting.statistics.ranking import random_regret, regret, spearman
-from results.dope import SNAPSHOTS, DopePolicy
-from results.model_based.datasets import dataset_file
+from results.estimates.cases import dope, offline_snapshots
 
 HERE = Path(__file__).parent
-DOPE_DISCOUNT, FAR_OFF = 0.995, 0.3
+FAR_OFF = 0.3
+"""Of the range of the true returns."""
 
 
-def dope(data: Path, robot: str, rows: str, method: str) -> pd.DataFrame:
-    """DOPE's eleven snapshots, on rows that were collected from them or on the real medium-replay sample."""
-    names, env = [f"{robot}_online_{each}" for each in SNAPSHOTS], f"{robot}-medium-replay-v2"
-    file = (
-        dataset_file(f"{robot}-snapshots", data / "dope")
-        if rows == "snapshots"
-        else data / "d4rl_samples" / f"{env}.npz"
-    )
-    policies = [DopePolicy(data / "dope" / f"{name}.npz", samples=False) for name in names]
-    found = offbench.estimate(file, policies, method=method, discount=DOPE_DISCOUNT, env=env)
-    truths = pd.read_csv(data / "dope" / "returns.csv", index_col="policy")["discounted_0995_mean"]
-    return found.policies.assign(policy=names, true=truths[names].to_numpy())
-
-
-def summary(table: pd.DataFrame) -> dict[str, float]:
-    estimates, truths = table["estimate"], table["true"]
-    far_off = (estimates - truths).abs() > FAR_OFF * (truths.max() - truths.min())
-    return {
-        "spearman": spearman(estimates, truths),
-        "regret": regret(estimates, truths),
-        "random_regret": random_regret(truths),
-        "action_error_regret": regret(-table["action_error"], truths),
-        "supported": table["supported"].sum(),
-        "far_off": far_off.sum(),
-        "far_off_and_supported": (far_off & table["supported"]).sum(),
-        "covered": truths.between(table["low"], table["high"]).sum(),
+def cases(data: Path) -> dict[str, partial[pd.DataFrame]]:
+    of_dope = product(("hopper", "halfcheetah"), ("collected", "sample"))
+    offline = product(("pendulum", "halfcheetah"), ("model", "fqe", "d3rlpy"))
+    return {f"dope-{robot}-{rows}": partial(dope, data, robot, rows) for robot, rows in of_dope} | {
+        f"offline-{task}-{method}": partial(offline_snapshots, task, method) for task, method in offline
     }
 
 
-CASES = {
-    f"{robot}-{rows}-{method}": (robot, rows, method)
-    for robot in ("hopper", "halfcheetah")
-    for rows, method in (("snapshots", "model"), ("sample", "model"), ("snapshots", "fqe"))
-}
+def summary(case: str, table: pd.DataFrame) -> dict[str, float]:
+    estimates, truths = table["estimate"], table["true"]
+    line = {"spearman": spearman(estimates, truths), "regret": regret(estimates, truths)}
+    line["random pick"] = random_regret(truths)
+    if "supported" in table:
+        line["action error"] = regret(-table["action_error"], truths)
+        line["recommended"] = regret(estimates.where(table["supported"]), truths)
+        line["supported"] = table["supported"].sum()
+    if case.startswith("dope"):  # Only there is the truth discounted, as the estimates are.
+        far_off = (estimates - truths).abs() > FAR_OFF * (truths.max() - truths.min())
+        line |= {"far off": far_off.sum(), "of those, supported": (far_off & table["supported"]).sum()}
+        line["covered"] = truths.between(table["low"], table["high"]).sum()
+    return line
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="The folder that holds dope/ and d4rl_samples/.")
-    parser.add_argument("names", nargs="*", help=f"Only these, of {', '.join(CASES)}.")
+    parser.add_argument("names", nargs="*", help=f"Only these, of {', '.join(cases(Path()))}.")
     arguments = parser.parse_args()
-    for case in arguments.names or CASES:
+    known = cases(arguments.data)
+    for name in arguments.names or known:
         began = time.process_time()
-        dope(arguments.data, *CASES[case]).to_csv(HERE / f"{case}.csv", index=False, float_format="%.4g")
-        print(f"{case} took {time.process_time() - began:.0f} s of processor time.")
-    tables = {file.stem: summary(pd.read_csv(file)) for file in sorted(HERE.glob("*.csv"))}
-    print(pd.DataFrame.from_dict(tables, orient="index").round(2).to_string())
+        known[name]().to_csv(HERE / f"{name}.csv", index=False, float_format="%.5g")
+        print(f"{name} took {time.process_time() - began:.0f} s of processor time.", flush=True)
+    lines = {file.stem: summary(file.stem, pd.read_csv(file)) for file in sorted(HERE.glob("*.csv"))}
+    print(pd.DataFrame.from_dict(lines, orient="index").round(2).to_string(na_rep=""))
