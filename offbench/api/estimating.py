@@ -78,7 +78,7 @@ def estimate(
         table, method, discount, problem.horizon, logged_return(data, discount, problem.horizon)
     )
     if record:
-        _record(found, candidates, data)
+        _record(found, candidates, data, problem.horizon if horizon else 0)
     return found
 
 
@@ -159,9 +159,9 @@ def _table(candidates: Sequence[Candidate], returns: Sequence[Returns]) -> pd.Da
     return table.assign(supported=ranks.notna(), rank=ranks.astype("Int64"), off_data=off_data)
 
 
-def _record(found: Estimates, candidates: Sequence[Candidate], data: Dataset) -> None:
+def _record(found: Estimates, candidates: Sequence[Candidate], data: Dataset, horizon: int) -> None:
     """An estimate replaces those of its step. It replaces all that were made in another way."""
-    way = found.method, found.discount, found.data_return, data.fingerprint
+    way = found.method, found.discount, found.data_return, data.fingerprint, horizon
     for candidate, line in zip(candidates, found.to_dict()["policies"], strict=True):
         run = run_of(candidate.file) if candidate.file else None
         steps: dict[Path | None, int] = (

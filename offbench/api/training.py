@@ -100,5 +100,6 @@ def train(
         train_distributed(trials, launch) if options.workers > 1 else train_in_processes(trials, launch, jobs)
     )
     if options.estimate:
-        estimate_runs(run_config.dataset, runs, agent, options.config, device=device, progress=progress)
+        how = {"horizon": reading.get("time_limit"), "device": device, "progress": progress}
+        estimate_runs(run_config.dataset, runs, agent, options.config, **how)
     return runs

@@ -47,11 +47,13 @@ class TerminationModel(Network):
         probability = (logit + self.prior.unsqueeze(MEMBER)).sigmoid()
         return probability.mean(MEMBER), self.reward_mean + self.reward_std * reward.mean(MEMBER)
 
-    def loss(self, ending: Tensor, going_on: Tensor, reward: Tensor) -> Tensor:
+    def loss(self, reward: Tensor, ending: Tensor, going_on: Tensor | None = None) -> Tensor:
         """`[1, member]`: the log loss per terminal, plus the squared error of its standardized reward.
 
         Terminals are rare, so a batch draws both kinds of row apart, and weights undo that.
         """
+        if going_on is None:  # Every episode has one step, so only its reward is left to learn.
+            return (self.mlp(ending)[..., 1] - reward).square().mean(-1)
         logit, predicted = self.mlp(torch.cat([ending, going_on], 2)).unbind(-1)
         of_ending, of_others = (logit + self.prior).split([ending.shape[2], going_on.shape[2]], -1)
         log_loss = softplus(-of_ending).mean(-1) + (-self.prior).exp() * softplus(of_others).mean(-1)
@@ -69,14 +71,14 @@ def fit_termination(
     model.reward_mean.fill_(float(rewards[terminated].mean(dtype=np.float64)))
     model.reward_std.fill_(std := float(rewards[terminated].std(dtype=np.float64)))
     model.prior.fill_(math.log(ends / (len(terminated) - ends)) if ends < len(terminated) else math.inf)
-    if ends == len(terminated):
-        return
     targets = (torch.tensor(rewards, device=inputs.device) - model.reward_mean[0]) / (std or math.inf)
-    kinds = [_folds(rng.permutation(np.flatnonzero(kind))) for kind in (terminated, ~terminated)]
+    kinds = [
+        _folds(rng.permutation(np.flatnonzero(kind))) for kind in (terminated, ~terminated) if kind.any()
+    ]
 
-    def loss(ending: np.ndarray, going_on: np.ndarray) -> Tensor:
-        first, second = (torch.from_numpy(each).to(inputs.device)[None] for each in (ending, going_on))
-        return model.loss(inputs[first], inputs[second], targets[first])
+    def loss(*rows_by_kind: np.ndarray) -> Tensor:
+        picks = [torch.from_numpy(each).to(inputs.device)[None] for each in rows_by_kind]
+        return model.loss(targets[picks[0]], *(inputs[each] for each in picks))
 
     best, limit = BestMembers(list(model.parameters())), min(cap, MOST_UPDATES)
     model.requires_grad_().with_adam(LR, decay_steps=limit)

@@ -51,6 +51,8 @@ class EstimateResult(NamedTuple):
     """The discounted return of the data's own episodes."""
     data: str
     """The fingerprint of the dataset that it was estimated on."""
+    horizon: int = 0
+    """The steps that it counts, where a horizon or a time limit was given. Otherwise it is 0."""
 
 
 EPISODE_COLUMNS = ("step", "episode", "return", "length", "success")

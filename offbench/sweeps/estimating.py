@@ -21,4 +21,5 @@ def record_estimates(assignments: Sequence[Assignment], ledger: Ledger, device: 
         runs = [each.run for each in standings_of(ledger, [each.entry for each in group]) if each.run]
         assert data.name
         dataset = load_dataset(data.name, data.env, **data.reading)
-        estimate_runs(dataset, runs, point.agent, point.config, device=device)
+        horizon = data.reading.get("time_limit")
+        estimate_runs(dataset, runs, point.agent, point.config, horizon=horizon, device=device)

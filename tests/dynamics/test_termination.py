@@ -44,6 +44,13 @@ def test_no_terminal_or_one_or_nothing_else(ends, expected):
     assert chance == pytest.approx(expected, abs=0.1)
 
 
+def test_episodes_of_one_step_keep_their_rewards():
+    inputs = np.linspace(-1, 1, 200)[:, None]
+    chance, reward = fitted(inputs, np.ones(200, bool), 3 * inputs[:, 0], cap=100)(np.array([[-0.5], [0.5]]))
+    assert chance.tolist() == [1, 1]
+    assert reward == pytest.approx([-1.5, 1.5], abs=0.1)
+
+
 def test_a_terminal_reward_is_counted_once():
     """A fifth of all steps end at random and cost 10, and the others pay 1."""
     rng = np.random.default_rng(0)

@@ -1,6 +1,7 @@
 """Estimates with no simulator, against returns that are known in closed form."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,35 @@ def test_a_function_of_one_observation_is_not_given_rows():
     assert found == [pytest.approx(each) for each in ([0.25, 1, 1, 0.4], [1, 8, 1, 2], [2, 2, 1, 5])]
 
 
+def test_functions_with_one_name_are_told_apart():
+    def steer(obs):
+        return obs[..., :1]
+
+    def names(*functions):
+        return [each.name for each in find_candidates(functions, pendulum(), None, None)]
+
+    assert names(steer, constant(0)) == ["steer", "policy 2"]
+    assert names(steer, steer) == ["policy 1", "policy 2"]
+
+
+def test_a_folder_may_mix_agents_and_environments(caplog):
+    class Contrary(BC):
+        def act(self, obs, noise):
+            return -super().act(obs, noise)
+
+    data, options = pendulum(), {"steps": 1, "eval_episodes": 0, "config": tiny("bc"), "out": "runs"}
+    (shipped,), (own,) = (offbench.train(agent, data, **options) for agent in ("bc", Contrary))
+    (other,) = offbench.train("bc", replace(data, task=replace(data.task, env_id="Other-v0")), **options)
+    obs = torch.tensor(data.observations[None, :4])
+    found = {each.name: each.runner(obs) for each in find_candidates(["runs"], data, Contrary, None)}
+    assert found.keys() == {str(shipped.path), str(own.path)}
+    for run, agent in ((shipped, None), (own, Contrary)):
+        expected = offbench.load_policy(run.path, agent=agent)(data.observations[:4])
+        assert found[str(run.path)][0].numpy() == pytest.approx(expected)
+    assert f"{other.path} is left out" in caplog.text
+    assert len(find_candidates([other], data, None, None)) == 1
+
+
 def test_the_command_takes_folders_and_records_its_estimates(cli):
     offbench.save_dataset(pendulum(), "data.hdf5")
     options = {"steps": 4, "eval_every": 2, "eval_episodes": 0, "out": "runs"}
@@ -160,6 +190,13 @@ def test_runs_with_no_environment_are_reported_by_their_estimates(cli, monkeypat
     assert ", estimate " in cli(f"{line} --estimate").stdout
     assert cli("report").stdout.count("by model, discount 0.99") == 3
     assert "estimate" not in cli(f"{line} --force").stdout
+    cli(f"{line} --seeds 0,1 --time-limit 3 --estimate --out limited")
+    (second,) = Path("limited").rglob("seed-1")
+    assert "n=2" in (table := cli("report limited --table estimates").stdout)
+    assert "horizon 3" in table
+    cli(f"estimate logs.hdf5 {second} --horizon 2 --record")
+    assert "n=2" not in (table := cli("report limited --table estimates").stdout)
+    assert "horizon 2" in table
     assert "has none" in cli("train sac --env Pendulum-v1 --estimate", status=2).stderr
 
 

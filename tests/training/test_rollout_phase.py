@@ -5,8 +5,10 @@ import pytest
 import torch
 
 import offbench
+from offbench.agents import BC
 from offbench.dynamics.ensemble import EnsembleDynamics
 from offbench.nets.noise import Stream
+from offbench.nets.values import Critics
 from tests.samples import independent_rows, learner_for, make_constant, pendulum, run_config, tiny
 
 OBS = np.linspace(0, 1, 50).reshape(-1, 1)
@@ -105,6 +107,17 @@ def test_a_run_warns_once_and_keeps_the_warning(monkeypatch, caplog):
     assert "At step 2," in note
     assert "Raise penalty" in note
     assert caplog.text.count("exploiting") == 1
+
+
+def test_critics_on_features_of_their_own_are_not_asked():
+    class OnFeatures(BC):
+        def __init__(self, config, setup):
+            super().__init__(config, setup)
+            self.critics = Critics(Stream(setup.seeds, "features").at(0), 7, setup.action_dim, (4,))
+
+    (run,) = offbench.train(OnFeatures, DATA, steps=2, config=tiny("bc", real_ratio=0.5))
+    assert "imagined_reward" in run.record.last_metrics
+    assert "imagined_value" not in run.record.last_metrics
 
 
 def test_the_horizon_follows_its_schedule_and_old_rounds_are_dropped():

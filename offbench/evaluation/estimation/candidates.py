@@ -1,6 +1,7 @@
 """From the policies and folders that a user gives to candidates that act on many rows at once."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,11 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from offbench.agents.registry import AgentLike
+from offbench.agents.registry import REGISTRY, AgentLike
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
 from offbench.files import as_path
+from offbench.nets.tensor_files import read_note
+from offbench.policies.files import PolicyNote
 from offbench.policies.loading import PolicyLike, find_policy, runner_for
+from offbench.policies.onnx.format import is_onnx
 from offbench.policies.runner import FunctionRunner, ModuleRunner, Runner, actions_along, call_on_arrays
 from offbench.policies.teachers import check_order
 from offbench.replay.scaling import action_scaling
@@ -61,7 +65,8 @@ def find_candidates(
 
     def candidate(name: str, policy: PolicyLike) -> Candidate:
         found = find_policy(policy)
-        runner = found if isinstance(found, Runner) else runner_for(found, task, agent, network)
+        parts = _own_parts(found, agent, network)
+        runner = found if isinstance(found, Runner) else runner_for(found, task, *parts)
         if isinstance(runner, ModuleRunner):
             check_order(runner.module, dataset, f"The policy {name}")
         elif isinstance(runner, FunctionRunner):
@@ -69,8 +74,8 @@ def find_candidates(
         return Candidate(name, runner, found if isinstance(found, Path) else None)
 
     candidates = []
-    for number, given in enumerate(policies, 1):
-        named = list(_expanded(given.path if isinstance(given, Run) else given, number))
+    for label, given in _labelled([each.path if isinstance(each, Run) else each for each in policies]):
+        named = [(label, given)] if label else list(_expanded(given, dataset.task))
         for name, policy in named:
             try:
                 candidates.append(candidate(name, policy))
@@ -83,14 +88,37 @@ def find_candidates(
     return candidates
 
 
-def _expanded(given: PolicyLike, number: int) -> Iterator[tuple[str, PolicyLike]]:
-    if not isinstance(given, str) and not hasattr(given, "__fspath__"):
-        name = getattr(given, "__name__", "<")
-        yield (f"policy {number}" if "<" in name else name), given
-    elif not (folder := as_path(given)).is_dir():
+def _own_parts(found: Any, agent: AgentLike | None, network: Any) -> tuple[AgentLike | None, Any]:
+    """Those of the user's classes that this policy was trained with. Its rivals may be shipped agents."""
+    note = read_note(found, PolicyNote) if isinstance(found, Path) and not is_onnx(found) else None
+    if note is None:
+        return agent, network
+    has_own_network = "@" in str(note.config.get("network"))
+    return (None if note.agent in REGISTRY.names() else agent), (network if has_own_network else None)
+
+
+def _labelled(policies: list[PolicyLike]) -> Iterator[tuple[str | None, PolicyLike]]:
+    """A function goes by its name, or else by its place. A path has no label."""
+    names = [getattr(each, "__name__", "<") for each in policies]
+    counts = Counter(names)
+    for number, (name, given) in enumerate(zip(names, policies, strict=True), 1):
+        if isinstance(given, str) or hasattr(given, "__fspath__"):
+            yield None, given
+        else:
+            yield (f"policy {number}" if "<" in name or counts[name] > 1 else name), given
+
+
+def _expanded(given: Any, task: Task | None) -> Iterator[tuple[str, PolicyLike]]:
+    if not (folder := as_path(given)).is_dir():
         yield str(given), given
     elif runs := find_run_folders(folder):
         for run in map(open_run, runs):
+            # Two tasks may have the same widths, as walker2d and halfcheetah do.
+            if len(runs) > 1 and task and (own := run.record.experiment.task) and own.env_id != task.env_id:
+                log.warning(
+                    "%s is left out. It is for %s. Give it by itself to estimate it.", run.path, own.env_id
+                )
+                continue
             files = [each for each in policy_files(run).values() if each.name != POLICY]
             yield from ((str(each), each) for each in files)
             yield str(given if run.path == folder else run.path), run.path

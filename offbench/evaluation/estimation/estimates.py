@@ -48,12 +48,12 @@ class Estimates:
         ranked, folder = self.ranked(), self.common_folder()
         size = max(abs(self.data_return), ranked["estimate"].abs().median()) or 1
         number = f"{{:,.{max(0, 3 - math.floor(math.log10(size)))}f}}".format
+        names = ranked["policy"].str.removeprefix(folder)
+        width = max(len("policy"), names.str.len().max())
         table = pd.DataFrame(
             {
                 "rank": ranked["rank"].astype(str).where(ranked["supported"], "unsupported"),
-                "policy": (names := ranked["policy"].str.removeprefix(folder)).str.ljust(
-                    names.str.len().max()
-                ),
+                "policy".ljust(width): names.str.ljust(width),
                 "estimate": ranked["estimate"].map(number),
                 "95% interval": ranked["low"].map(number) + " to " + ranked["high"].map(number),
                 "off the data": ranked["off_data"].map("{:.0%}".format),
@@ -80,7 +80,11 @@ class Estimates:
     def _verdict(self, ranked: pd.DataFrame) -> str:
         if self.recommended is None:
             return "No policy is recommended: each leaves the data, so its estimate says little."
-        is_clear = ranked["low"].iloc[0] > self.data_return
-        return f"Recommended: {self.recommended}" + ", though it may be no better than the data" * (
-            not is_clear
+        verdict, best = f"Recommended: {self.recommended}", ranked.iloc[0]
+        if best["high"] < self.data_return:
+            return f"{verdict}, though it seems to be worse than the data"
+        return (
+            verdict
+            if best["low"] > self.data_return
+            else f"{verdict}, though it may be no better than the data"
         )

@@ -64,6 +64,8 @@ def noisy_columns(model: BaseDynamics, held_out: Dataset) -> Tensor:
     """
     rows = np.flatnonzero(held_out.has_next_observation & ~held_out.terminated)[: MOST_QUERIES * 3]
     follows = torch.tensor(np.diff(held_out.timestep[rows]) == 1)
+    if not follows.any():
+        return torch.ones(held_out.observation_dim, dtype=torch.bool)
     columns = (held_out.observations, held_out.actions, held_out.next_observations)
     obs, action, next_obs = (torch.tensor(each[rows], device=model.elites.device) for each in columns)
     mean, std = (model.of_elites(each)[0, ..., :-1] for each in model.predict(obs, action))

@@ -16,7 +16,7 @@ EstimatesByStep = dict[int, EstimateResult]
 
 
 def read_estimates(run: Run) -> dict[str, EstimatesByStep]:
-    """By estimator: a method, its discount, and its data where that is not what the run trained on."""
+    """By estimator: a method, its discount, any given horizon, and any data other than the run's own."""
     try:
         lines = run.read_estimates()
     except InputError as error:
@@ -25,7 +25,10 @@ def read_estimates(run: Run) -> dict[str, EstimatesByStep]:
     found: dict[str, EstimatesByStep] = {}
     for line in (line for line in lines if math.isfinite(line.estimate)):
         other_data = f", data {line.data[:10]}" * (line.data != run.record.experiment.dataset.fingerprint)
-        found.setdefault(f"{line.method}, discount {line.discount}{other_data}", {})[line.step] = line
+        horizon = f", horizon {line.horizon}" * bool(line.horizon)
+        found.setdefault(f"{line.method}, discount {line.discount}{horizon}{other_data}", {})[line.step] = (
+            line
+        )
     return found
 
 
