@@ -5,6 +5,7 @@ evaluation, but here evaluating never changes training. The critics' errors are 
 Adam does not notice.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import torch
@@ -65,9 +66,7 @@ class REDQBC(TD3[REDQBCConfig]):
 
     def __init__(self, config: REDQBCConfig, setup: Setup) -> None:
         super().__init__(config, setup)
-        first = [
-            [min(own.bc_weight, own.max_bc_weight)] for own in map(self.config_of, range(len(setup.seeds)))
-        ]
+        first = [[self._first_online_weight(slot)] for slot in range(len(setup.seeds))]
         self.register_buffer("online_weight", torch.tensor(first, dtype=torch.float32))
         for name, value in (("average", 0.0), ("episodes", 0)):
             self.register_buffer(name, torch.full((len(setup.seeds), 1), value))
@@ -112,3 +111,14 @@ class REDQBC(TD3[REDQBCConfig]):
         self.average[slot] = average + AVERAGE_RATE * (score - average)
         self.episodes[slot] += 1
         return {"bc_weight": float(self.online_weight[slot])}
+
+    def restore(self, slot: int, snapshot: Mapping[str, Tensor]) -> None:
+        """The snapshot may be of a run with other weights of cloning, which this one starts from."""
+        super().restore(slot, snapshot)
+        if not self.episodes[slot]:
+            self.online_weight[slot] = self._first_online_weight(slot)
+        self.online_weight[slot].clamp_(max=self.config_of(slot).max_bc_weight)
+
+    def _first_online_weight(self, slot: int) -> float:
+        config = self.config_of(slot)
+        return min(config.bc_weight, config.max_bc_weight)

@@ -46,11 +46,13 @@ def test_training_for_longer_ends_as_one_long_run_does():
     assert files("pretrained") == before
 
 
-@pytest.mark.parametrize("agent", ["iql", "cal_ql", "redq_bc"])
-def test_fine_tuning_ends_as_if_it_had_followed_the_pretraining(agent):
+@pytest.mark.parametrize(
+    ("agent", "variant"), [("iql", {}), ("cal_ql", {}), ("redq_bc", {"max_bc_weight": 0.1})]
+)
+def test_fine_tuning_ends_as_if_it_had_followed_the_pretraining(agent, variant):
     data, config = offbench.collect("Sum-v0", "random", 64), tiny(agent, normalize_rewards=True)
     source = train(agent, data, config, online_steps=0, eval_episodes=1)
-    config |= {"updates_per_step": 1}
+    config |= {"updates_per_step": 1} | variant
     (whole,) = train(agent, data, config, online_steps=10, eval_episodes=1)
     (tuned,) = train(agent, data, config, steps=None, online_steps=10, eval_episodes=1, start_from=source)
     assert state(tuned, "") == state(whole, "")
