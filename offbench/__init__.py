@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from offbench.reporting.plots.datasets import plot_dataset, plot_subset
     from offbench.reporting.plots.dynamics import plot_diagnosis
     from offbench.reporting.plots.scores import plot_budgets
-    from offbench.reporting.plots.tuning import plot_sensitivity, plot_tuning
+    from offbench.reporting.plots.sensitivity import plot_sensitivity
+    from offbench.reporting.plots.tuning import plot_tuning
     from offbench.reproduction.running import rerun
     from offbench.sweeps.progress import status
     from offbench.sweeps.running import sweep
@@ -61,7 +62,7 @@ _HOMES = {
     "plot_diagnosis": "reporting.plots.dynamics",
     "plot_estimates": "reporting.plots.candidates",
     "plot_profiles": "reporting.plots.aggregates",
-    "plot_sensitivity": "reporting.plots.tuning",
+    "plot_sensitivity": "reporting.plots.sensitivity",
     "plot_subset": "reporting.plots.datasets",
     "plot_tuning": "reporting.plots.tuning",
     "report": "api.reports",

@@ -12,8 +12,8 @@ from offbench.experiment.config import RunConfig, Trial, build_agent
 from offbench.experiment.start.files import StartFile
 from offbench.experiment.start.notes import differing_settings
 from offbench.experiment.start.point import StartingPoint
-from offbench.experiment.start.weights import agent_shapes, networks, own_shapes
-from offbench.nets.tensor_files import load_tensors
+from offbench.experiment.start.weights import networks, own_shapes
+from offbench.nets.tensor_files import load_tensors, part_of
 from offbench.replay.scaling import action_scaling
 from offbench.settings import as_text, stored
 
@@ -80,7 +80,7 @@ def _check_networks(start: StartingPoint, config: RunConfig) -> list[str]:
         )
     with torch_defaults():
         agent = build_agent([Trial(config, 0)])
-    ours, theirs = networks(own_shapes(agent)), networks(agent_shapes(start.first.shapes))
+    ours, theirs = networks(own_shapes(agent)), networks(part_of(start.first.shapes, "agent."))
     acting = {name.split(".")[0] for name in agent.acting_weights()}
     unfit = [name for name in ours if theirs.get(name) != ours[name]]
     for name in (name for name in unfit if name in acting or (start.is_same_agent and name in theirs)):

@@ -16,10 +16,16 @@ from offbench.errors import InputError, NewerFormatError, check_format
 from offbench.files import write_bytes
 
 Note = TypeVar("Note")
+Value = TypeVar("Value")
 
 FORMAT_VERSION = 1
 # One key only: safetensors writes several in an order that changes from process to process.
 NOTE_KEY = "offbench"
+
+
+def part_of(named: Mapping[str, Value], prefix: str) -> dict[str, Value]:
+    """Those whose names start with `prefix`, under the rest of their names."""
+    return {name.removeprefix(prefix): each for name, each in named.items() if name.startswith(prefix)}
 
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], note: Any = None) -> None:

@@ -9,7 +9,8 @@ from offbench.reporting.plots.aggregates import plot_aggregates, plot_profiles
 from offbench.reporting.plots.curves import plot_curves
 from offbench.reporting.plots.figures import MAX_PANELS, PlotAxes
 from offbench.reporting.plots.scores import plot_budgets
-from offbench.reporting.plots.tuning import plot_sensitivity, plot_tuning
+from offbench.reporting.plots.sensitivity import plot_sensitivity
+from offbench.reporting.plots.tuning import plot_tuning
 from offbench.reporting.report import Report, as_frame
 from offbench.reporting.results.comparisons import compared_lines
 from offbench.reporting.results.curves import ESTIMATE

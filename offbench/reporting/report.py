@@ -27,7 +27,8 @@ from offbench.reporting.tables.published import published_columns, published_lin
 from offbench.reporting.tables.runs import runs_table
 from offbench.reporting.tables.scores import data_column, scores_table, subsets_table
 from offbench.reporting.tables.table import Table, with_setting_columns
-from offbench.reporting.tables.tuning import bandit_table, tuning_table, winners_table
+from offbench.reporting.tables.tuning import bandit_table, tuning_table
+from offbench.reporting.tables.winners import winners_table
 from offbench.reporting.views import OF_EVERY_SETTING, View
 from offbench.runs.folder import DEFAULT_OUT
 from offbench.runs.inventory import listed_paths

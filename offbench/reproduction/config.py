@@ -25,8 +25,6 @@ from offbench.runs.folder import Run, open_run
 from offbench.runs.record import IDENTITY_VERSION, Experiment
 from offbench.settings import Positive, checked, flatten, restored
 
-PROTOCOL = ("steps", "online_steps", "eval_every", "eval_episodes", "holdout", "precision", "workers")
-
 
 @dataclass(frozen=True)
 class GivenAgain:
@@ -88,7 +86,7 @@ def _agent(experiment: Experiment, given: GivenAgain) -> NamedAgent:
 
 def _options(experiment: Experiment, given: GivenAgain) -> RunOptions:
     names = [str(each).partition("@")[0] for each in experiment.config.get("callbacks", ())]
-    options = RunOptions.of(callbacks=given.callbacks, **{key: vars(experiment)[key] for key in PROTOCOL})
+    options = RunOptions.of(callbacks=given.callbacks, **experiment.protocol)
     if options.callbacks and not names:
         raise InputError("That run had no callback. Leave it out.")
     if len(options.callbacks) != len(names):

@@ -1,7 +1,6 @@
 """Training recorded runs again, under their own conditions."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +18,7 @@ from offbench.experiment.memory import default_stack_size
 from offbench.experiment.start.files import start_path
 from offbench.experiment.validation import check_trials
 from offbench.files import PathLike, as_path, check_writable_folder
+from offbench.grouping import grouped
 from offbench.reproduction.comparison import Comparison, compare, final_weights
 from offbench.reproduction.config import GivenAgain, recorded_config
 from offbench.reproduction.data import recorded_dataset
@@ -62,7 +62,7 @@ def rerun(
     )
     originals = _finished_runs(run)
     check_writable_folder(out := as_path(out))
-    found, stacks = {}, _grouped(originals, _stack_of)
+    found, stacks = {}, list(grouped(originals, _stack_of).values())
     for runs in stacks[1:]:  # Bad input is refused before any training, with one stack's data in memory.
         _trials(runs, given, out, originals)
     for runs in stacks:
@@ -86,13 +86,6 @@ def _finished_runs(given: Any) -> list[Run]:
     return list(runs.values())
 
 
-def _grouped(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[Run]]:
-    groups = defaultdict(list)
-    for run in runs:
-        groups[key(run)].append(run)
-    return list(groups.values())
-
-
 def _stack_of(run: Run) -> tuple[object, ...]:
     """Runs that trained together do so again, unless they are copies in several places."""
     record = run.record
@@ -102,9 +95,9 @@ def _stack_of(run: Run) -> tuple[object, ...]:
 
 def _trials(runs: Sequence[Run], given: GivenAgain, out: Path, originals: Sequence[Run]) -> list[Trial]:
     configs = {}
-    for on_data in _grouped(runs, lambda run: run.record.experiment.dataset.fingerprint):
+    for on_data in grouped(runs, lambda run: run.record.experiment.dataset.fingerprint).values():
         dataset = recorded_dataset(on_data[0], given.dataset, given.reading)
-        for own in _grouped(on_data, lambda run: run.record.experiment.key):
+        for own in grouped(on_data, lambda run: run.record.experiment.key).values():
             configs[own[0].record.experiment.key] = recorded_config(own, dataset, given)
 
     def trials() -> list[Trial]:

@@ -14,6 +14,8 @@ FORMAT_VERSION = 1
 IDENTITY_VERSION = 2
 """Version 1 did not record `discrete`, `column_names` and `env_code`, so there None means unknown."""
 SHORT_KEY = 10
+PROTOCOL = ("steps", "online_steps", "workers", "holdout", "precision", "eval_every", "eval_episodes")
+"""The options of `train` that are fields of an Experiment."""
 
 Status = Literal["running", "interrupted", "failed", "done"]
 
@@ -153,6 +155,10 @@ class Experiment:
     @property
     def total_steps(self) -> int:
         return self.steps + self.online_steps
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in PROTOCOL}
 
     @property
     def key(self) -> str:

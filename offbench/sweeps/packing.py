@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
+from offbench.grouping import grouped
 from offbench.runs.ledger import Ledger
 from offbench.runs.standing import standings_of
 from offbench.sweeps.planning import Assignment
@@ -17,11 +18,8 @@ Bundle = tuple[Assignment, ...]
 
 def pack(assignments: Iterable[Assignment]) -> list[Bundle]:
     """Into as few bundles as fit."""
-    families: dict[str, list[Assignment]] = defaultdict(list)
-    for assignment in assignments:
-        families[assignment.family].append(assignment)
     bundles = []
-    for members in families.values():
+    for members in grouped(assignments, lambda each: each.family).values():
         fitting = max(1, members[0].stack_size // max(len(each.point.seeds) for each in members))
         bundles += _split_evenly(members, math.ceil(len(members) / fitting))
     return bundles

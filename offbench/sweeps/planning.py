@@ -1,7 +1,6 @@
 """From a sweep file to checked points, each with the key under which the ledger knows it."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -20,6 +19,7 @@ from offbench.experiment.configure import configure
 from offbench.experiment.memory import MAX_STACK, bytes_per_seed, default_stack_size, stack_size_within
 from offbench.experiment.start_checks import check_start
 from offbench.experiment.weighting import Weighting
+from offbench.grouping import grouped
 from offbench.runs.ledger import PlannedRuns
 from offbench.runs.record import canonical
 from offbench.settings import changed, read_toml
@@ -75,13 +75,10 @@ def plan(source: Path | Mapping[str, Any], device: str | None, download: bool) -
     with _blaming(str(source) if isinstance(source, Path) else ""):
         table, folder = (read_toml(source), source.parent) if isinstance(source, Path) else (source, Path())
         points = expand(read_grids(table, folder))
-        by_data = defaultdict(list)
-        for point in points:
-            by_data[canonical(point.data)].append(point)
         absent = _check_names(points, device)
         whole: dict[str, Assignment] = {}
         planner = _Planner(device)
-        for own in by_data.values():
+        for own in grouped(points, lambda point: canonical(point.data)).values():
             is_here = download or own[0].data.name not in absent
             for assignment in planner.resolve(own) if is_here else map(_unresolved, own):
                 twin = whole.get(assignment.key, assignment)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from offbench.errors import InputError, NewerFormatError
 from offbench.experiment.config import Trial
 from offbench.nets.axes import load_slot, slot_state
-from offbench.nets.tensor_files import load_tensors, save_tensors
+from offbench.nets.tensor_files import load_tensors, part_of, save_tensors
 from offbench.policies.files import CheckpointNote, policy_note
 from offbench.policies.module import PolicyModule
 from offbench.runs.folder import checkpoint_path, checkpoint_steps
@@ -40,13 +40,10 @@ class TrainingState:
         return {f"{part}.{name}": tensor for part, own in parts.items() for name, tensor in own.items()}
 
     def restore(self, slot: int, tensors: Mapping[str, Tensor]) -> None:
-        def of(prefix: str) -> dict[str, Tensor]:
-            return {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}
-
-        self.policy.agent.restore(slot, of("agent."))
-        load_slot(self.rows, slot, of("rows."))
+        self.policy.agent.restore(slot, part_of(tensors, "agent."))
+        load_slot(self.rows, slot, part_of(tensors, "rows."))
         like = self.policy.scaling.obs_mean[:, 0, :1]
-        for name, value in of("metrics.").items():
+        for name, value in part_of(tensors, "metrics.").items():
             self.metrics.setdefault(name, torch.zeros_like(like))[slot] = value
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from offbench.errors import TrainingError
 from offbench.runs.evaluations import summarize_by_step
 from offbench.runs.folder import EpisodeResult, Run
-from offbench.runs.record import WandbRun
+from offbench.runs.record import SHORT_KEY, WandbRun
 
 SETTINGS = {
     "reinit": "create_new",  # The trials of a stack are open at once.
@@ -35,7 +35,7 @@ class WandbLog:
                 id=link.id,
                 resume="allow",
                 name=f"{name}, seed {record.seed}",
-                group=f"{name[:100]} {experiment.key[:10]}",
+                group=f"{name[:100]} {experiment.key[:SHORT_KEY]}",
                 config=_config(run),
                 dir=run.path,
                 settings=wandb.Settings(**SETTINGS),  # type: ignore[arg-type]
@@ -77,15 +77,15 @@ def send_finished_run(run: Run, project: str) -> None:
 
 def _config(run: Run) -> dict[str, Any]:
     record, experiment = run.record, run.record.experiment
-    protocol = ("agent", "steps", "online_steps", "eval_every", "eval_episodes", "holdout", "precision")
     return (
         experiment.config
-        | {key: getattr(experiment, key) for key in protocol}
+        | experiment.protocol
         | {
+            "agent": experiment.agent,
             "seed": record.seed,
             "dataset": experiment.dataset.origin.label,
             "env": experiment.task and experiment.task.env_id,
             "from": experiment.start and experiment.start.label,
-            "experiment": experiment.key[:10],
+            "experiment": experiment.key[:SHORT_KEY],
         }
     )

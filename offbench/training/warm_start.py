@@ -6,10 +6,10 @@ from pathlib import Path
 from torch import Tensor
 
 from offbench.experiment.config import Trial
-from offbench.experiment.start.weights import agent_shapes, carried, own_shapes
+from offbench.experiment.start.weights import carried, own_shapes
 from offbench.files import write_bytes
 from offbench.nets.axes import load_slot, slot_state
-from offbench.nets.tensor_files import load_tensors
+from offbench.nets.tensor_files import load_tensors, part_of
 from offbench.runs.folder import DYNAMICS
 from offbench.training.learner import Learner
 from offbench.training.phases.collector import Collector
@@ -30,7 +30,7 @@ def warm_start(learner: Learner, trials: Sequence[Trial]) -> None:
         if not (start and record):
             continue
         tensors = load_tensors(start.path_for(trial.seed), object)[0]
-        names = carried(own_shapes(agent), agent_shapes(start.first.shapes), start.continues)
+        names = carried(own_shapes(agent), part_of(start.first.shapes, "agent."), start.continues)
         taken = {name: tensors[f"agent.{origin}"] for name, origin in names.items()}
         fresh = {name: tensor.clone() for name, tensor in agent.snapshot(slot).items() if name not in taken}
         agent.restore(slot, fresh | taken)
@@ -39,14 +39,10 @@ def warm_start(learner: Learner, trials: Sequence[Trial]) -> None:
 
 
 def _take_online_state(learner: Learner, slot: int, tensors: Mapping[str, Tensor]) -> None:
-    def of(source: str) -> dict[str, Tensor]:
-        prefix = f"rows.{source}."
-        return {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
-
     collector = learner.sources[COLLECTOR]
     assert isinstance(collector, Collector)
-    collector.take_over(slot, of(COLLECTOR))
+    collector.take_over(slot, part_of(tensors, f"rows.{COLLECTOR}."))
     if refit := learner.sources.get("model"):
-        own, saved = slot_state(refit, slot), of("model")
+        own, saved = slot_state(refit, slot), part_of(tensors, "rows.model.")
         if all(name in saved and saved[name].shape == tensor.shape for name, tensor in own.items()):
             load_slot(refit, slot, saved)

@@ -9,10 +9,6 @@ NEVER = ("optimizers", "updates")
 """A plain agent's. Its optimizers would bring back the source's learning rates, so they begin afresh."""
 
 
-def agent_shapes(shapes: Shapes) -> Shapes:
-    return {name.removeprefix("agent."): shape for name, shape in shapes.items() if name.startswith("agent.")}
-
-
 def networks(shapes: Shapes) -> Mapping[str, Shapes]:
     """The weights of each attribute of an agent, less its optimizer and its target."""
     found: dict[str, dict[str, tuple[int, ...]]] = {}

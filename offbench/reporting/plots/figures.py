@@ -16,6 +16,7 @@ from matplotlib.lines import Line2D
 
 from offbench.errors import InputError
 from offbench.files import atomic_path
+from offbench.reporting.results.counts import SeedCounts, notes_on
 from offbench.reporting.results.labels import natural_order
 from offbench.reporting.statistics.intervals import SPREADS, Spread, with_spread
 from offbench.settings import checked
@@ -145,6 +146,11 @@ def line_styles(names: Iterable[str], drawn: Iterable[str] | None = None) -> dic
 
 def set_title(axes: Axes, text: str, beside: int) -> None:
     axes.set_title(textwrap.fill(text, 46 if beside < 3 else 30))
+
+
+def seed_notes(panel: pd.DataFrame) -> list[str]:
+    """Of the seeds that each agent in a panel of a report's lines has lost."""
+    return notes_on({line["agent"]: SeedCounts.of_line(line) for line in panel.to_dict("records")})
 
 
 def add_notes(ax: AxesLike, axes: Sequence[Axes], notes: Sequence[Sequence[str]]) -> None:

@@ -1,12 +1,12 @@
 """A cell: the results of one agent's seeds on one dataset."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
+from offbench.grouping import grouped
 from offbench.reporting.results.counts import SeedCounts
 from offbench.reporting.results.estimates import SeedEstimates
 from offbench.reporting.results.labels import DatasetLabel
@@ -15,9 +15,6 @@ from offbench.reporting.statistics.intervals import described
 from offbench.runs.evaluations import Evaluation
 from offbench.runs.record import Experiment
 from offbench.tasks.task import Task
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
 class Choice(NamedTuple):
@@ -154,13 +151,6 @@ class Cell:
         winner, tried, _, measure, value = self.choice or (None,) * 5
         line = {"selected": winner, "tried": tried, "selected_by": measure, "selection_mean": value}
         return line | {"settings": self.settings}
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def count_seeds(cells: Iterable[Cell]) -> SeedCounts:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from offbench.reporting.results.cells import Cell, count_seeds, grouped
+from offbench.grouping import grouped
+from offbench.reporting.results.cells import Cell, count_seeds
 from offbench.reporting.results.counts import SeedCounts
 from offbench.reporting.statistics.aggregates import Scores
 from offbench.reporting.statistics.intervals import differ

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from offbench.errors import InputError, unknown_name
-from offbench.reporting.results.cells import Cell, grouped
+from offbench.grouping import grouped
+from offbench.reporting.results.cells import Cell
 from offbench.reporting.results.comparisons import Line
 from offbench.reporting.results.labels import scoring_facts
 from offbench.reporting.results.reading import Result, read_result

@@ -15,7 +15,6 @@ Facts = Mapping[str, Any]
 UNKNOWN = "(unknown)"
 """The value of a fact that agrees with any other, and is never shown."""
 NO_CONFIG = "none"
-PROTOCOL = ("steps", "online_steps", "workers", "holdout", "precision", "eval_every", "eval_episodes")
 CHOICES = {
     "steps",
     "online_steps",
@@ -189,7 +188,7 @@ def run_settings(records: Sequence[RunRecord]) -> list[dict[str, Any]]:
     return [
         earlier[each.agent]
         | each.config
-        | {key: getattr(each, key) for key in PROTOCOL}
+        | each.protocol
         | (_given(**{"from": each.start.label, "from_seed": each.start.seed}) if each.start else {})
         for each in (record.experiment for record in records)
     ]
@@ -197,7 +196,7 @@ def run_settings(records: Sequence[RunRecord]) -> list[dict[str, Any]]:
 
 def _own_facts(record: RunRecord) -> dict[str, Any]:
     experiment = record.experiment
-    facts = experiment.config | {key: getattr(experiment, key) for key in PROTOCOL}
+    facts = experiment.config | experiment.protocol
     facts |= {"code": experiment.agent_code, "presets": "presets" not in experiment.changed_settings}
     facts["config"] = experiment.named_config.source if experiment.named_config else NO_CONFIG
     # Bounds that come from the data differ between draws of one subset, and are no choice of the user's.

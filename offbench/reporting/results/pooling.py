@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from offbench.errors import InputError, unknown_name
-from offbench.reporting.results.cells import Cell, Item, grouped
+from offbench.grouping import Item, grouped
+from offbench.reporting.results.cells import Cell
 from offbench.reporting.results.filtering import check_key
 from offbench.reporting.results.labels import (
     DatasetLabel,

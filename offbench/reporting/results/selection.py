@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from offbench.errors import InputError
-from offbench.reporting.results.cells import Cell, Choice, grouped
+from offbench.grouping import grouped
+from offbench.reporting.results.cells import Cell, Choice
 from offbench.runs.record import canonical
 
 Criterion = Literal["score", "estimate"]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from offbench.reporting.results.cells import Cell, count_seeds, grouped
+from offbench.grouping import grouped
+from offbench.reporting.results.cells import Cell, count_seeds
 from offbench.reporting.results.counts import notes_on
 from offbench.reporting.results.selection import SelectionRule
 

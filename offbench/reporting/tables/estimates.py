@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from operator import itemgetter
 
 from offbench.errors import InputError
-from offbench.reporting.results.cells import Cell, count_seeds, grouped
+from offbench.grouping import grouped
+from offbench.reporting.results.cells import Cell, count_seeds
 from offbench.reporting.results.comparisons import Line
 from offbench.reporting.results.labels import natural_order
 from offbench.reporting.statistics.intervals import Estimate, Spread

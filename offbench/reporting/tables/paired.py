@@ -5,7 +5,8 @@ from operator import itemgetter
 from statistics import fmean
 
 from offbench.errors import InputError, unknown_name
-from offbench.reporting.results.cells import Cell, count_seeds, grouped
+from offbench.grouping import grouped
+from offbench.reporting.results.cells import Cell, count_seeds
 from offbench.reporting.results.comparisons import Line
 from offbench.reporting.results.counts import SeedCounts
 from offbench.reporting.results.labels import natural_order

@@ -8,7 +8,8 @@ from importlib.resources import files
 from typing import Any
 
 from offbench.errors import InputError, unknown_name
-from offbench.reporting.results.cells import Cell, grouped
+from offbench.grouping import grouped
+from offbench.reporting.results.cells import Cell
 from offbench.reporting.results.comparisons import Line
 from offbench.reporting.tables.scores import ReferenceColumn
 from offbench.reporting.tables.table import Table, TableEntry

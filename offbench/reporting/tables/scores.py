@@ -6,7 +6,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from offbench.errors import InputError
-from offbench.reporting.results.comparisons import Comparison, Line, grouped, leaders
+from offbench.grouping import grouped
+from offbench.reporting.results.comparisons import Comparison, Line, leaders
 from offbench.reporting.results.counts import SeedCounts
 from offbench.reporting.results.labels import natural_order
 from offbench.reporting.statistics.intervals import SPREADS, Estimate, Spread, average, with_spread

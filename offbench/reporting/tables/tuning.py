@@ -1,52 +1,22 @@
-"""The tables of tuning: which settings won, and what a budget of settings or of episodes buys."""
+"""What a budget of settings, or of episodes, buys."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 
 from offbench.errors import InputError
-from offbench.reporting.results.cells import Cell, count_seeds, grouped
-from offbench.reporting.results.comparisons import Line
+from offbench.grouping import grouped
+from offbench.reporting.results.cells import Cell, count_seeds
 from offbench.reporting.results.counts import SeedCounts
-from offbench.reporting.results.selection import SelectionRule
 from offbench.reporting.statistics.aggregates import expected_best
 from offbench.reporting.statistics.bandit import TRIALS, bandit_scores
-from offbench.reporting.statistics.intervals import Estimate, Spread, estimate
-from offbench.reporting.tables.captions import named_seeds
-from offbench.reporting.tables.scores import cell_entry, measured_entry
+from offbench.reporting.statistics.intervals import Estimate, estimate
 from offbench.reporting.tables.table import NOTHING, Table, TableEntry, plus_minus
-from offbench.settings import as_text
 
 SHOWN_BUDGETS = (1, 2, 3, 5, 10, 20, 50, 100)
 UNIFLORAL_EPISODES = 1000
 
 Place = tuple[str, str]
 """A dataset, and an agent whatever its settings."""
-
-
-def winners_table(lines: Sequence[Line], rule: SelectionRule | None, spread: Spread) -> Table:
-    if not any(line["tried"] for line in lines):
-        raise InputError("No settings were picked. Add --select-on with the seeds to pick them on.")
-    header = ["dataset", "agent", "settings"]
-    rows = [[TableEntry(line["dataset"]), TableEntry(line["agent"]), _winner(line)] for line in lines]
-    caption = ["The settings behind each cell, where they were chosen to differ from the agent's other runs."]
-    if rule:
-        header += ["tried", f"on {named_seeds(rule.seeds)}", "on the others"]
-        for row, line in zip(rows, lines, strict=True):
-            picked = measured_entry(line["selected_by"], Estimate(line["selection_mean"]))
-            row += [TableEntry(str(line["tried"]), line["tried"]), picked, cell_entry(line, spread)]
-        caption.append("A winner's figure on the seeds that picked it is biased upward.")
-    return Table("Winners", header, rows, caption, list(lines), labels=3)
-
-
-def _winner(line: Line) -> TableEntry:
-    """With the value of a setting that followed the dataset."""
-    if line["selected"] is None:
-        return TableEntry("none could be picked")
-    named = line["selected"].removeprefix(line["agent"]).strip().removeprefix("(").removesuffix(")")
-    values = {key: f"{key}={as_text(value)}" for key, value in line["settings"].items()}
-    named = re.sub(r"([\w.]+)=default\b", lambda match: values.get(match[1], match[0]), named)
-    return TableEntry(named) if named else NOTHING
 
 
 def tuning_table(cells: Sequence[Cell]) -> Table:
