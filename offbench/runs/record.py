@@ -8,6 +8,7 @@ import msgspec
 
 from offbench.origin import Origin
 from offbench.runs.git import GitState
+from offbench.settings import as_text
 from offbench.tasks.task import Bounds, Task
 
 FORMAT_VERSION = 1
@@ -159,6 +160,12 @@ class Experiment:
     @property
     def protocol(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in PROTOCOL}
+
+    @property
+    def changes(self) -> str:
+        """The settings that the user chose, in words for a log or a name."""
+        chosen = (f"{key}={as_text(self.config[key])}" for key in self.changed_settings if key in self.config)
+        return ", ".join(chosen) or "default settings"
 
     @property
     def key(self) -> str:

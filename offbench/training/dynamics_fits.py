@@ -55,7 +55,7 @@ def fit_stack_dynamics(
         load_slot(stacked, slot, state)
         logger.record.dynamics = asdict(fit)
         logger.save()
-        log.info("Seed %d dynamics: %s", trial.seed, fit)
+        log.info("%s dynamics: %s", logger.name, fit)
     return engine.adopt(stacked)
 
 

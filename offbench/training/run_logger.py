@@ -18,6 +18,9 @@ log = logging.getLogger(__name__)
 class RunLogger:
     def __init__(self, run: Run, tensorboard: bool = False) -> None:
         self.run, self.record = run, run.record
+        self.setting = f" ({run.record.experiment.changes})" if run.record.stack_keys else ""
+        """What tells it from the other trials of its seed, in a stack of several settings."""
+        self.name = f"Seed {run.seed}{self.setting}"
         self.tensorboard = TensorBoardLog(run) if tensorboard else None
         self.episodes, self.metrics = run.read_evaluations(), run.read_metrics()
         self.wants_to_stop = False
@@ -75,10 +78,10 @@ class RunLogger:
     def warn_once(self, problem: str, details: str) -> None:
         if not any(note.startswith(problem) for note in self.record.notes):
             self.record.notes.append(f"{problem}. {details}")
-            log.warning("Seed %d: %s", self.record.seed, self.record.notes[-1])
+            log.warning("%s: %s", self.name, self.record.notes[-1])
 
     def fail(self, reason: str) -> None:
-        log.error("Seed %d failed. %s", self.record.seed, reason)
+        log.error("%s failed. %s", self.name, reason)
         self.record.error = reason
         self.save("failed")
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 import torch
@@ -15,6 +14,7 @@ from offbench.engine.engine import Engine
 from offbench.errors import InputError, NewerFormatError, TrainingError, WriteError
 from offbench.evaluation.evaluator import Evaluator
 from offbench.experiment.config import Trial
+from offbench.grouping import grouped
 from offbench.policies.files import save_policy
 from offbench.policies.runner import ModuleRunner, actions_along
 from offbench.runs.folder import POLICY, RECORD, Run, checkpoint_steps, snapshot_path
@@ -98,7 +98,7 @@ class Trainer:
             best_policy.publish(logger.run.path, logger.best_step())
             if slot in self.resumed:
                 logger.record.resumed_from[-1] = step
-                log.info("Seed %d resumes from step %s.", logger.record.seed, f"{step:,}")
+                log.info("%s resumes from step %s.", logger.name, f"{step:,}")
             if self.options.wandb:
                 self._log_to_wandb(slot, self.options.wandb, cleanup)
         self._save_logs()
@@ -161,7 +161,6 @@ class Trainer:
         if self.experiment.holdout:
             for slot in self._among(slots):
                 self.loggers[slot].log_metrics(step, {"holdout_action_error": self._holdout_error(slot)})
-        returns = []
         if self.evaluator:
             played = self.evaluator.play(ModuleRunner(self.learner.policy), list(self._among(slots)))
             for slot, logger in self._among(slots).items():
@@ -169,7 +168,6 @@ class Trainer:
                     logger.fail(f"The evaluation at step {step:,} stopped. {self.evaluator.failures[slot]}")
                     continue
                 logger.log_evaluation(step, played[slot])
-                returns.append(fmean(episode.total_reward for episode in played[slot]))
         self._call_back("evaluation", slots)
         for slot, logger in self._with_finite_weights(step, slots).items():
             if self.options.save_policies:
@@ -178,16 +176,18 @@ class Trainer:
                 self._save_policy(best_policy.candidate_path(logger.run.path, step), slot)
                 best_policy.publish(logger.run.path, step)
         self._save_logs()
-        self._announce(step, returns, list(self._among(slots).values()))
+        for loggers in grouped(self._among(slots).values(), lambda logger: logger.setting).values():
+            self._announce(step, loggers)
 
-    def _announce(self, step: int, returns: Sequence[float], loggers: Sequence[RunLogger]) -> None:
+    def _announce(self, step: int, loggers: Sequence[RunLogger]) -> None:
+        """One line for the seeds of one setting."""
+        returns = [logger.mean_returns()[step] for logger in loggers] if self.evaluator else []
         facts = [f"return {', '.join(f'{each:.1f}' for each in returns)}"] if returns else []
         for name in ("rollout_length", "rollouts_off_data", "holdout_action_error"):
             values = [each.record.last_metrics[name] for each in loggers if name in each.record.last_metrics]
             if values:
                 facts.append(f"{name.replace('_', ' ')} {', '.join(f'{value:.3g}' for value in values)}")
-        if loggers:
-            log.info("; ".join([f"Step {step:,} of {self.experiment.total_steps:,}", *facts]))
+        log.info("; ".join([f"Step {step:,} of {self.experiment.total_steps:,}{loggers[0].setting}", *facts]))
 
     def _holdout_error(self, slot: int) -> float:
         trial, policy = self.trials[slot], self.learner.policy

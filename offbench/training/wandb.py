@@ -34,7 +34,7 @@ class WandbLog:
                 project=project,
                 id=link.id,
                 resume="allow",
-                name=f"{name}, seed {record.seed}",
+                name=f"{name}, seed {record.seed} ({experiment.changes})"[:128],
                 group=f"{name[:100]} {experiment.key[:SHORT_KEY]}",
                 config=_config(run),
                 dir=run.path,

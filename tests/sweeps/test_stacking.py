@@ -43,7 +43,7 @@ def test_points_are_packed_within_a_stacks_limits_and_spread_over_the_workers():
     assert sizes(pack(planned(vary=vary, set={"hidden": [2048, 2048]}))) == [6, 6, 4]  # Half a GB each.
 
 
-def test_a_stopped_grid_resumes_to_the_same_bytes_with_one_fit_a_seed(monkeypatch):
+def test_a_stopped_grid_resumes_to_the_same_bytes_with_one_fit_a_seed(monkeypatch, caplog):
     fits, fit = [], cache.fit_ensemble
     monkeypatch.setattr(cache, "fit_ensemble", lambda *given: fits.append(given[2]) or fit(*given))
 
@@ -55,6 +55,8 @@ def test_a_stopped_grid_resumes_to_the_same_bytes_with_one_fit_a_seed(monkeypatc
     table |= {"set": tiny("mobile"), "vary": {"discount": [0.5, 0.9], "actor_lr": [1e-3, 1e30]}}
     whole = offbench.sweep(table, out="whole")
     assert (whole["status"].tolist(), fits) == (["done", "done", "failed", "failed"] * 2, [0, 1])
+    failures = [line for line in caplog.messages if line.startswith("Seed 0 (") and " failed. " in line]
+    assert [("actor_lr=1e+30" in line, "discount=0.5" in line) for line in failures] == [(1, 1), (1, 0)]
     runs = [open_run(Path(path)) for path in whole["path"][whole["status"] == "done"]]
     assert {run.record.stack for run in runs} == {(0, 1) * 4}
     lowest = float(pendulum().rewards.min())
