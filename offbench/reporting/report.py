@@ -1,5 +1,6 @@
 """One reading of runs and tables, from which every view is drawn."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,12 @@ from offbench.reporting.results.reading import Protocol, Result, read_results
 from offbench.reporting.results.selection import Criterion, SelectionRule, merge, select
 from offbench.reporting.statistics.intervals import Spread
 from offbench.reporting.tables import aggregates as across
-from offbench.reporting.tables.captions import missing_seed_notes, selection_notes
+from offbench.reporting.tables.captions import (
+    missing_seed_notes,
+    selection_notes,
+    start_notes,
+    unlike_runs_notes,
+)
 from offbench.reporting.tables.estimates import agreement_table, estimates_table
 from offbench.reporting.tables.paired import paired_table
 from offbench.reporting.tables.published import published_columns, published_lines, published_table
@@ -33,6 +39,8 @@ from offbench.reporting.views import OF_EVERY_SETTING, View
 from offbench.runs.folder import DEFAULT_OUT
 from offbench.runs.inventory import listed_paths
 from offbench.settings import Count, Flag, Whole, checked
+
+log = logging.getLogger(__name__)
 
 Seeds = Annotated[
     tuple[Whole, ...], Meta(min_length=1, description="the seeds to pick settings on, such as 0,1")
@@ -95,6 +103,9 @@ class Report:
         """A cell for each setting, with all its seeds."""
         if any(result.standing is None for result in results):
             note_similar_names(self.candidates)
+        self.unlike_runs = list(unlike_runs_notes(self.candidates)) if self.rule or self.is_merged else []
+        for note in self.unlike_runs:
+            log.warning("%s If only some are meant, keep those with --where.", note)
         agents = None if published is True else _listed(published)
         self.published = published_lines(self.candidates, agents) if published else []
 
@@ -154,10 +165,14 @@ class Report:
     def with_notes(self, table: Table, view: View) -> Table:
         """Of how its settings were picked, and of the seeds that did not run to the end."""
         if view in OF_EVERY_SETTING:
-            return replace(table, caption=[*table.caption, *missing_seed_notes(self.candidates)])
-        notes = list(selection_notes(self.cells, self.candidates, self.rule)) if self.rule else []
-        notes += ["An agent's settings may differ between datasets."] * self.is_merged
-        return replace(table, caption=[*table.caption, *notes, *missing_seed_notes(self.cells)])
+            cells, notes = self.candidates, []
+        else:
+            cells = self.cells
+            notes = list(selection_notes(cells, self.candidates, self.rule)) if self.rule else []
+            notes += ["An agent's settings may differ between datasets."] * self.is_merged + self.unlike_runs
+        return replace(
+            table, caption=[*table.caption, *notes, *missing_seed_notes(cells), *start_notes(cells)]
+        )
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

@@ -60,6 +60,18 @@ def test_each_dataset_has_its_winner_and_each_agent_one_column(cli, grid):
     assert len(offbench.report(table="runs", select_on=[0])) == 24
 
 
+def test_runs_of_older_code_or_another_length_do_not_compete_unnoticed(cli):
+    write_cell((90, 10, 20), agent="mine:X", agent_code="aaaa", steps=10)
+    write_cell((10, 30, 40), agent="mine:X", agent_code="bbbb")
+    write_cell((10, 50, 60))
+    result = cli("report --select-on 0")
+    for text in (result.stdout, result.stderr):
+        assert "The runs of mine:X differ in more than settings: code, steps." in " ".join(text.split())
+    kept = "--select-on 0 --where code=bbbb"
+    assert [(cell["agent"], cell["score_mean"]) for cell in cells(cli, kept)] == [("iql", 55), ("mine:X", 35)]
+    assert "differ in more" not in cli(f"report {kept}").output
+
+
 def test_one_setting_can_be_picked_for_all_datasets(grid):
     assert picked(select_once=True, where={"agent": "iql"}) == [["x", "iql", 1, 15], ["y", "iql", 1, 55]]
 

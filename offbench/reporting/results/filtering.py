@@ -16,6 +16,8 @@ def _facts_of(result: Result, settings: Mapping[str, Any]) -> dict[str, Any]:
     agent = result.agent
     if result.record:
         selections = result.record.experiment.dataset.origin.selections
+        # A shipped agent has no code of its own, and stays beside the chosen version of the user's.
+        settings = {key: value for key, value in settings.items() if (key, value) != ("code", None)}
         name, method = result.dataset, selections[-1].method if selections else None
         ratio = float(f"{selections[-1].rows / selections[0].parent_rows:.3g}") if selections else 1.0
     else:

@@ -78,7 +78,7 @@ def _winners(cells: Sequence[Cell], rule: SelectionRule) -> list[Cell]:
         if any(result.outcome != "never started" for cell in candidate for result in on_seeds[cell].results)
     ]
     eligible = candidates if len(candidates) == 1 else _most_complete(tried, merits)
-    choice = Choice(None, max(1, len(tried)), max(0, len(tried) - len(eligible)))
+    choice = Choice(None, max(len(eligible), len(tried)), max(0, len(tried) - len(eligible)))
     if not eligible:
         return [replace(row[0], agent=row[0].family, results=[], settings={}, choice=choice) for row in rows]
     winners = []

@@ -1,4 +1,4 @@
-"""What a caption says of how its figures came about: the seeds that are missing, and any selection."""
+"""What a caption says of how its figures came about: missing seeds, trained starts and selection."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,7 +6,8 @@ from dataclasses import replace
 from offbench.grouping import grouped
 from offbench.reporting.results.cells import Cell, count_seeds
 from offbench.reporting.results.counts import notes_on
-from offbench.reporting.results.selection import SelectionRule
+from offbench.reporting.results.selection import SelectionRule, varied_settings
+from offbench.runs.record import PROTOCOL
 
 MAX_NAMED = 8
 """A caption names this many agents or datasets, and counts the rest."""
@@ -25,9 +26,26 @@ def missing_seed_notes(cells: Sequence[Cell]) -> list[str]:
         notes.append("Only finished seeds are in the figures, which may flatter an agent that lost some.")
     if total.stopped_early:
         notes.append("A seed that stopped early is in the figures, as it was when it stopped.")
-    if started := [agent for agent, own in columns if any(map(_started_trained, own))]:
-        notes.append(f"These started from trained runs, whose steps are not counted: {_some(started)}.")
     return notes
+
+
+def start_notes(cells: Sequence[Cell]) -> Iterator[str]:
+    """A column of picked settings has no label to say this."""
+    if started := sorted({cell.agent for cell in cells if "from" in cell.settings}):
+        yield f"These started from trained runs, whose steps are not counted: {_some(started)}."
+    if shared := sorted({cell.agent for cell in cells if "from_seed" in cell.settings}):
+        yield f"These started every seed from one run, so their spread leaves out its luck: {_some(shared)}."
+
+
+def unlike_runs_notes(candidates: Sequence[Cell]) -> Iterator[str]:
+    """Runs of an edited class, or of a short trial, are easily left in a folder and taken for settings."""
+    for family, own in sorted(grouped(candidates, lambda cell: cell.family).items()):
+        rows = grouped(own, lambda cell: cell.dataset).values()
+        keys = {key for row in rows for key in varied_settings(row) if key in (*PROTOCOL, "from")}
+        if len({experiment.agent_code for cell in own for experiment in cell.experiments}) > 1:
+            keys.add("code")
+        if keys:
+            yield f"The runs of {family} differ in more than settings: {', '.join(sorted(keys))}."
 
 
 def selection_notes(cells: Sequence[Cell], candidates: Sequence[Cell], rule: SelectionRule) -> Iterator[str]:
@@ -64,10 +82,6 @@ def selection_notes(cells: Sequence[Cell], candidates: Sequence[Cell], rule: Sel
 
 def named_seeds(seeds: Sequence[int]) -> str:
     return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
-
-
-def _started_trained(cell: Cell) -> bool:
-    return any(result.record and result.record.experiment.start for result in cell.results)
 
 
 def _place(cell: Cell) -> str:

@@ -14,11 +14,11 @@ from offbench.settings import as_text
 
 
 def winners_table(lines: Sequence[Line], rule: SelectionRule | None, spread: Spread) -> Table:
-    if not any(line["tried"] for line in lines):
+    if all(line["tried"] is None for line in lines):
         raise InputError("No settings were picked. Add --select-on with the seeds to pick them on.")
     header = ["dataset", "agent", "settings"]
     rows = [[TableEntry(line["dataset"]), TableEntry(line["agent"]), _winner(line)] for line in lines]
-    caption = ["The settings behind each cell, where they were chosen to differ from the agent's other runs."]
+    caption = ["The settings of each cell. Only those that vary between an agent's runs are listed."]
     if rule:
         header += ["tried", f"on {named_seeds(rule.seeds)}", "on the others"]
         for row, line in zip(rows, lines, strict=True):
