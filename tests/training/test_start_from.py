@@ -134,6 +134,7 @@ def test_a_report_neither_pools_such_runs_with_fresh_ones_nor_splits_their_seeds
     table = offbench.report("results/runs")
     labels = ["bc", "bc (from=bc@4)", "bc (from=bc@4, from_seed=1)", "bc (from=bc@policy)"]
     assert dict(zip(table["agent"], table["seeds"], strict=True)) == dict.fromkeys(labels, 2)
+    assert "leaves out its luck: bc (from=bc@4, from_seed=1)." in cli("report").stdout
     (alone,) = train("bc", data, config, start_from=sources, eval_episodes=1, out="alone")
     assert "whose steps are not counted: bc (from=bc@4)." in cli("report", alone.path).stdout
 
