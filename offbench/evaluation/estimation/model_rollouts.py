@@ -141,12 +141,14 @@ class ModelEstimator:
         )
         next_obs = obs + own_mean[:, :-1] + own_std[:, :-1] * normal
         reward = own_mean[:, -1].clamp(*self.reward_limits)
+        is_unsure = self.support.leaves(next_obs, mean, std)[0]
         if self.rule:
             ending = self.rule(next_obs).float()
         else:
             ending, last_reward = (each[0] for each in self.model.ending(obs, action))
             reward = reward.lerp(last_reward.clamp(*self.reward_limits), ending)
-        return next_obs, reward, ending, self.support.leaves(next_obs, mean, std)[0]
+            is_unsure &= ending < 0.5  # The ensemble has seen no terminal row, and has no say in one.
+        return next_obs, reward, ending, is_unsure
 
     def _summary(
         self,
