@@ -25,7 +25,7 @@ from offbench.policies.runner import Runner
 from offbench.tasks.termination import RULES
 
 STEPS_PER_CANDIDATE, ROLLOUT_LIMITS = 100_000, (100, 4000)
-FIT_EPOCHS, FIT_LIMITS = 50, (1500, 10_000)
+FIT_EPOCHS, FIT_LIMITS = 50, (1500, 20_000)
 ERROR_SHARE = 0.1
 
 
