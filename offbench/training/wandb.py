@@ -37,7 +37,7 @@ class WandbLog:
                 name=f"{name}, seed {record.seed} ({experiment.changes})"[:128],
                 group=f"{name[:100]} {experiment.key[:SHORT_KEY]}",
                 config=_config(run),
-                dir=run.path,
+                dir=run.path.absolute(),  # Its service keeps the folder that it first started in.
                 settings=wandb.Settings(**SETTINGS),  # type: ignore[arg-type]
             )
         except wandb.Error as error:

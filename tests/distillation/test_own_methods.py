@@ -195,7 +195,8 @@ def test_a_teacher_gives_its_actions_and_its_critics_values():
     for key in weights:
         x = x @ saved[key] + saved[key.replace("weight", "bias")]
         x = x if key == weights[-1] else x.clip(0)
-    assert asked_of(run, logged_values) == (name, pytest.approx(x.mean(0)[:, 0], abs=1e-5))
+    raw_values = x.mean(0)[:, 0] * data.rewards.std()
+    assert asked_of(run, logged_values) == (name, pytest.approx(raw_values, abs=1e-5))
 
 
 def test_ddpg_gives_values_in_the_units_of_its_rewards():
@@ -205,7 +206,9 @@ def test_ddpg_gives_values_in_the_units_of_its_rewards():
     save_tensors(
         checkpoint, tensors | {"agent.values.mean": tensors["agent.values.mean"] + torch.tensor(7)}, note
     )
-    assert asked_of(checkpoint, logged_values)[1] == pytest.approx(before + 7, abs=1e-4)
+    assert asked_of(checkpoint, logged_values)[1] == pytest.approx(
+        before + 7 * pendulum().rewards.std(), abs=1e-4
+    )
 
 
 def test_a_teacher_with_no_values_says_so():

@@ -140,7 +140,11 @@ def test_an_option_that_can_change_the_result_changes_the_identity(folder_of, op
     assert folder_of(**base()) == folder_of(**base()) != folder_of(**base() | {option: value})
 
 
-def test_no_other_option_changes_the_identity_or_the_result():
+def test_no_other_option_changes_the_identity_or_the_result(monkeypatch):
+    monkeypatch.setattr("offbench.evaluation.estimation.model_rollouts.FIT_LIMITS", (2, 2))
+    monkeypatch.setattr("offbench.evaluation.estimation.problem.NEGLIGIBLE", 0.95)
+    monkeypatch.setattr("offbench.evaluation.estimation.model_rollouts.STEPS_PER_CANDIDATE", 1)
+
     def train(**options):
         (run,) = offbench.train(**offline(), eval_episodes=1, config=tiny("iql"), **options)
         files = [(run.path / name).read_bytes() for name in ("policy.safetensors", "evaluations.csv")]

@@ -62,8 +62,9 @@ def test_a_subclass_inherits_all_but_the_defaults_that_it_changed():
 def test_it_replaces_a_benchmarks_settings_and_keeps_its_evaluation():
     antmaze = replace(pendulum(), origin=Origin("antmaze-umaze-v2"))
     for agent in SHIPPED:
-        named, elsewhere = (run_config(agent, each, config=SMALL_DATA) for each in (antmaze, pendulum()))
-        assert named.experiment.config == elsewhere.experiment.config | {"unit_free": False}
+        named = run_config(agent, antmaze, config=SMALL_DATA)
+        elsewhere = run_config(agent, pendulum(), config=(SMALL_DATA, {"unit_free": False}))
+        assert named.experiment.config == elsewhere.experiment.config
         assert (named.experiment.steps, named.experiment.eval_episodes) == (SHIPPED[agent]["steps"], 100)
 
 

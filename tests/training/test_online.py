@@ -74,9 +74,8 @@ def test_updates_begin_after_the_warm_up_and_follow_their_rate(rate, updates):
     ],
 )
 def test_which_offline_rows_stay_and_their_share(config, kept, share, prioritized):
-    batch = batch_after(
-        "td3_bc", OFFLINE, config | {"prioritized": prioritized}, env="Sum-v0", steps=0, online_steps=20
-    )
+    config = config | {"prioritized": prioritized, "standardize_rewards": False}
+    batch = batch_after("td3_bc", OFFLINE, config, env="Sum-v0", steps=0, online_steps=20)
     offline = batch.reward[batch.reward >= 10]
     assert (offline.unique() - 10).tolist() == list(kept)
     assert len(offline) / 2000 == pytest.approx(share, abs=0.03)
@@ -101,7 +100,7 @@ def test_the_pretrained_agent_is_the_teacher_of_the_kept_rows():
 def test_the_kept_rows_are_the_nearest_in_whatever_region_they_lie():
     far = np.arange(120)[:, None] >= 60
     data = independent_rows(far / 100, np.where(far, 1.0, 0.0), 10 + far[:, 0], far / 100)
-    config = {"keep": "policy", "keep_min": 50, "offline_ratio": 1}
+    config = {"keep": "policy", "keep_min": 50, "offline_ratio": 1, "standardize_rewards": False}
     batch = batch_after("td3_bc", data, config, env="Sum-v0", steps=0, online_steps=2)
     assert batch.reward.unique().tolist() == [10]
 
