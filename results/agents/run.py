@@ -24,12 +24,12 @@ PAGE = """# Every offline agent on `{dataset}`
 
 **These are not D4RL results.** They show that each agent runs and how it does on one small task, with
 settings chosen for time and tuned for none. `make agents` rebuilds this page and `scores.csv`,
-in 16 minutes on one core of an AMD EPYC. With the same code and seeds on two machines, `morel`'s mean
-differed by 41 points and every other agent's by under 4, so do not rank by this table.
+in 16 minutes on one core of an AMD EPYC. The intervals are too wide to rank the agents by. `morel`'s
+halts make it [slow and erratic](../../docs/results.md#morels-halts) in this published arithmetic.
 
 Each has {steps:,} updates, two layers of 64 (in the dynamics model too), batches of 128, and 0.001 for every
 learning rate. `cql` and `combo` draw 3 actions of each kind, `mobile` 3 next states an elite, and `dt` has
-batches of 32 and a context of 5. All else is at its default. A score is 0 for random torques and 100 for a
+batches of 32 and a context of 5. `unit_free` is off, and all else is at its default. A score is 0 for random torques and 100 for a
 near-optimal controller, and the data's own is {own:.0f}. It is the mean of {seeds} seeds' last evaluations,
 of {episodes} episodes each, with a 95% t interval.
 
@@ -45,6 +45,7 @@ def main() -> None:
             continue
         known = [*vars(agent.defaults), *["dynamics.hidden"] * bool(agent.rollouts)]
         config = {key: value for key, value in SETTINGS.items() if key in known} | FEWER.get(name, {})
+        config["unit_free"] = False
         protocol = {"steps": STEPS, "eval_every": STEPS, "eval_episodes": EPISODES}
         offbench.train(name, data, seeds=SEEDS, config=config, out=OUT, **protocol)
         print(name, "is done", flush=True)

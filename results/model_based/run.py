@@ -32,12 +32,13 @@ RUNS = {
     "td3_bc": LongRun("td3_bc", CHEETAH, 500_000, {}, eval_every=25_000),
     "iql": LongRun("iql", CHEETAH, 500_000, {}, eval_every=25_000),
     "mopo-100k": LongRun("mopo", CHEETAH, 100_000, SHORT_FIT),
+    "mopo": LongRun("mopo", CHEETAH, 300_000, SHORT_FIT),
+    "mobile": LongRun("mobile", CHEETAH, 150_000, SHORT_FIT | {"value_floor": 0}),
     "hopper-bc": LongRun(
         "bc", HOPPER, 50_000, {"hidden": NARROW["hidden"]}, seeds=(0, 1, 2), eval_every=25_000
     ),
-    "hopper-mopo": LongRun("mopo", HOPPER, 100_000, NARROW),
-    "hopper-mopo-2.5": LongRun("mopo", HOPPER, 100_000, NARROW | {"penalty": 2.5}),
-    "hopper-mopo-learned": LongRun("mopo", HOPPER, 100_000, NARROW | {"dynamics.learn_termination": True}),
+    "hopper-mopo": LongRun("mopo", HOPPER, 300_000, NARROW),
+    "hopper-mopo-learned": LongRun("mopo", HOPPER, 300_000, NARROW | {"dynamics.learn_termination": True}),
 }
 
 
