@@ -29,9 +29,9 @@ halts make it [slow and erratic](../../docs/results.md#morels-halts) in this pub
 
 Each has {steps:,} updates, two layers of 64 (in the dynamics model too), batches of 128, and 0.001 for every
 learning rate. `cql` and `combo` draw 3 actions of each kind, `mobile` 3 next states an elite, and `dt` has
-batches of 32 and a context of 5. `unit_free` is off, and all else is at its default. A score is 0 for random torques and 100 for a
-near-optimal controller, and the data's own is {own:.0f}. It is the mean of {seeds} seeds' last evaluations,
-of {episodes} episodes each, with a 95% t interval.
+batches of 32 and a context of 5. `unit_free` is off, and all else is at its default. A score is 0 for random
+torques and 100 for a near-optimal controller, and the data's own is {own:.0f}. It is the mean of {seeds}
+seeds' last evaluations, of {episodes} episodes each, with a 95% t interval.
 
 | Agent | Score | Return |
 |---|---:|---:|
