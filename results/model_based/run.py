@@ -1,7 +1,7 @@
 """`make model-based POLICIES=FOLDER`: the long runs behind docs/results.md. Each writes its curve here."""
 
 import argparse
-import time
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from results.model_based.datasets import dataset_file
 HERE, OUT = Path(__file__).parent, Path("results/runs/model-based")
 CHEETAH, HOPPER = "halfcheetah-random-rebuilt", "hopper-snapshots"
 SHORT_FIT = {"rollouts": 10_000, "dynamics.max_epochs": 4}
-NARROW = {"unit_free": True, "hidden": (128, 128), "dynamics.hidden": (128, 128, 128), "rollouts": 10_000}
-NARROW |= {"dynamics.max_updates": 15_000}
+NARROW = {"unit_free": True, "hidden": (128, 128), "dynamics.hidden": (128, 128, 128), "rollouts": 2000}
+NARROW |= {"dynamics.max_updates": 30_000, "horizon": 25, "penalty": 1.0, "actor_lr": 3e-4, "n_step": 3}
 METRICS = ["rollout_length", "rollouts_off_data", "imagined_reward", "imagined_penalty", "q", "temperature"]
 
 
@@ -37,17 +37,17 @@ RUNS = {
     "hopper-bc": LongRun(
         "bc", HOPPER, 50_000, {"hidden": NARROW["hidden"]}, seeds=(0, 1, 2), eval_every=25_000
     ),
-    "hopper-mopo": LongRun("mopo", HOPPER, 300_000, NARROW),
-    "hopper-mopo-learned": LongRun("mopo", HOPPER, 300_000, NARROW | {"dynamics.learn_termination": True}),
+    "hopper-mopo": LongRun("mopo", HOPPER, 200_000, NARROW),
+    "hopper-mopo-learned": LongRun("mopo", HOPPER, 200_000, NARROW | {"dynamics.learn_termination": True}),
 }
 
 
 def train(name: str, policies: Path) -> None:
     agent, dataset, steps, config, seeds, eval_every = RUNS[name]
-    file, began = dataset_file(dataset, policies), time.process_time()
+    file, began = dataset_file(dataset, policies), sum(os.times()[:4])
     options = {"steps": steps, "config": config, "seeds": seeds, "eval_every": eval_every}
     runs = offbench.train(agent, file, out=OUT / name, progress=False, **options)
-    print(f"{name} took {time.process_time() - began:,.0f} s of processor time, less its compiler's.")
+    print(f"{name} took {sum(os.times()[:4]) - began:,.0f} s of processor time, with its child processes.")
     lines = []
     for run in runs:
         metrics = {line["step"]: line for line in run.read_metrics()}
