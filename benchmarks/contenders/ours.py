@@ -17,6 +17,7 @@ from offbench.experiment.config import Trial
 from offbench.experiment.configure import configure
 from offbench.experiment.options import RunOptions
 from offbench.experiment.source import Source
+from offbench.nets.products import MatrixPath
 from offbench.training.learner import Learner
 
 
@@ -28,8 +29,10 @@ def build(
     precision: str = "fp32",
     device: str = "cpu",
     config: dict | None = None,
+    matrix: MatrixPath | None = None,
 ) -> Run:
     engine = EngineChoice.from_options(device, mode, precision).engine_for(workload.STEPS)
+    engine.matrix = matrix or engine.matrix
     dataset = assemble(workload.transitions(rows), "benchmark")
     with engine.running():
         runner = _runner(case, tuple(range(seeds)), dataset, engine, config or {})

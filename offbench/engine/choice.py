@@ -65,11 +65,12 @@ class EngineChoice:
         captured = on_gpu and self.mode in ("auto", "cuda-graph")
         if recorded and self.mode in ("auto", recorded["mode"]):
             compiled, captured = recorded["compiled"], recorded["mode"] == "cuda-graph"
+        fp32 = fp32_path(self.device, recorded["matrix"] if recorded else None)
         return Engine(
             self.device,
             compiled=compiled and "compiled" not in self.given_up,
             captured=captured and "captured" not in self.given_up,
-            matrix="bf16" if self.precision == "bf16" else fp32_path(self.device),
+            matrix="bf16" if self.precision == "bf16" else fp32,
             threads=recorded["threads"] if recorded else self.threads,
             given_up=self.given_up,
         )

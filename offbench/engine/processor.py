@@ -9,14 +9,17 @@ from offbench.nets.onednn import onednn_product
 from offbench.nets.products import MatrixPath
 
 
-def fp32_path(device: torch.device) -> MatrixPath:
-    """By the processor's name and never by a timing, so that one machine always computes the same numbers.
+def fp32_path(device: torch.device, earlier: str | None = None) -> MatrixPath:
+    """By the kind of processor and never by a timing, so that one machine always computes the same numbers.
 
-    MKL leaves AVX-512 unused on AMD, where oneDNN is then twice as fast. Everywhere else MKL is ahead.
+    MKL leaves AVX-512 unused on AMD. That halves its speed from Zen 5 on, and costs nothing on Zen 4, whose
+    units are half as wide. A run that began on an `earlier` path keeps it.
     """
     if device.type != "cpu" or "AMD" not in cpu_name() or torch.backends.cpu.get_cpu_capability() != "AVX512":
         return "blas"
-    return "onednn" if onednn_is_exact() else "blas"
+    is_zen_5 = torch.cpu.get_capabilities().get("avx512_vp2intersect")
+    wanted = earlier == "onednn" if earlier else is_zen_5
+    return "onednn" if wanted and onednn_is_exact() else "blas"
 
 
 def cpu_name() -> str:

@@ -53,7 +53,7 @@ def test_priorities_and_n_steps_trace_whole():
 
 def test_inductor_matches_eager(monkeypatch):
     matrix = "onednn" if onednn_is_exact() else "blas"  # Its narrow products cover the other path too.
-    monkeypatch.setattr("offbench.engine.choice.fp32_path", lambda device: matrix)
+    monkeypatch.setattr("offbench.engine.choice.fp32_path", lambda *_: matrix)
     assert_compiled_matches_eager("td3_bc", hidden=(64, 64), batch_size=64, actor_period=1, sampling="return")
 
 
