@@ -21,6 +21,8 @@ SNAPSHOTS = range(11)
 class DopePolicy(Runner):
     """One snapshot, which samples its actions, or else takes their mode."""
 
+    can_be_copied = True
+
     def __init__(self, file: Path, samples: bool = True) -> None:
         with np.load(file) as arrays:
             self.weights = {name: torch.tensor(arrays[name]).float() for name in arrays if "/" in name}

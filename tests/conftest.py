@@ -14,6 +14,7 @@ from tests.samples import ForkEnv, SumEnv
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 os.environ.update(OMP_NUM_THREADS="1", MPLBACKEND="agg", ORT_DISABLE_TELEMETRY="1")
+os.environ.update(OFFBENCH_CORES="1")  # The tests of the workers ask for more.
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 torch.set_num_threads(1)
 gymnasium.register("Fork-v0", ForkEnv, max_episode_steps=20)

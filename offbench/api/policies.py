@@ -81,6 +81,7 @@ def evaluate(
         check_video(as_path(video), task)
     with closing(Evaluator(task, seeds, episodes, runner.most_lanes)) as evaluator:
         if video is not None:
+            evaluator.workers.stay_here()
             evaluator.envs.use((0, 0), filmed := Filmed(task))
         played = evaluator.play(runner, [0]).get(0)
     if played is None:

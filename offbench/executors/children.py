@@ -8,15 +8,15 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import SimpleQueue
 
 from offbench import stopping
+from offbench.executors.cores import child_variables, core_share
 from offbench.files import writing
 
 POLL_SECONDS = 0.1
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 Exits = Generator[tuple[int, int], None, None]
 """Each child's index and exit status, as it ends."""
@@ -31,6 +31,8 @@ class Child:
     threads: int
     folder: Path
     log: Path
+    cores: int = 1
+    """How many it may play episodes on, if that is more than its threads."""
 
     def run(self, must_stop: Callable[[], bool], *arguments: str) -> int:
         """Return the exit status."""
@@ -48,7 +50,7 @@ class Child:
                 stdout=log,
                 stderr=log,
                 cwd=self.folder if self.folder.is_dir() else None,
-                env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(self.threads)),
+                env=os.environ | child_variables(self.threads, max(self.threads, self.cores)),
             ) as process,
         ):
             assert process.stdin
@@ -79,12 +81,14 @@ def run_locally(children: Sequence[Child], places: Sequence[str]) -> Exits:
     free: SimpleQueue[str] = SimpleQueue()
     for place in places:
         free.put(place)
-    abandoned = threading.Event()
+    abandoned, cores = threading.Event(), core_share(max(1, min(len(places), len(children))))
 
     def run(child: Child) -> int:
         place = free.get()
         try:
-            return child.run(lambda: abandoned.is_set() or stopping.asked.is_set(), place)
+            return replace(child, cores=cores).run(
+                lambda: abandoned.is_set() or stopping.asked.is_set(), place
+            )
         finally:
             free.put(place)
 

@@ -17,7 +17,7 @@ from loky.backend import get_context
 
 from offbench import stopping
 from offbench.errors import TrainingError
-from offbench.executors.children import THREAD_VARIABLES
+from offbench.executors.cores import child_variables, core_share
 
 POLL_SECONDS, LAST_WRITE_SECONDS = 0.2, 10
 INDEX_VARIABLE = "OFFBENCH_PROCESS"
@@ -36,7 +36,7 @@ def run_in_processes(
         context=context,
         initializer=_start_worker,
         initargs=(records, stop, indices, logging.getLogger("offbench").getEffectiveLevel(), os.getpid()),
-        env=dict.fromkeys(THREAD_VARIABLES, str(threads)),
+        env=child_variables(threads, core_share(workers)),
     )
     try:
         with stopping.deferring():
@@ -67,7 +67,7 @@ def process_index() -> int:
 def companions(calls: Sequence[Callable[[], Any]], threads: int) -> Iterator[Callable[[], bool]]:
     """Run each call in a process of its own beside this one. Yields a test of whether all are alive."""
     context = get_context("loky")
-    variables = dict.fromkeys(THREAD_VARIABLES, str(threads))
+    variables = child_variables(threads, 1)
     processes = [
         context.Process(target=_accompany, args=(call, os.getpid()), env=variables, daemon=True)
         for call in calls
@@ -86,7 +86,7 @@ def companions(calls: Sequence[Callable[[], Any]], threads: int) -> Iterator[Cal
 
 def _accompany(call: Callable[[], Any], parent: int) -> None:
     stopping.ignore_signals()
-    threading.Thread(target=_exit_with, args=(psutil.Process(parent),), daemon=True).start()
+    threading.Thread(target=exit_with, args=(psutil.Process(parent),), daemon=True).start()
     try:
         call()
     except TrainingError as error:
@@ -115,10 +115,10 @@ def _start_worker(records: Any, stop: Any, indices: Any, level: int, parent: int
     log = logging.getLogger("offbench")
     log.addHandler(QueueHandler(records))
     log.setLevel(level)
-    threading.Thread(target=_exit_with, args=(psutil.Process(parent),), daemon=True).start()
+    threading.Thread(target=exit_with, args=(psutil.Process(parent),), daemon=True).start()
 
 
-def _exit_with(parent: psutil.Process) -> None:
+def exit_with(parent: psutil.Process) -> None:
     """A worker that outlived a killed command would keep its runs locked."""
     with suppress(psutil.NoSuchProcess):
         while parent.status() != psutil.STATUS_ZOMBIE:

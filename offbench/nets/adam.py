@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from offbench.nets.per_trial import aligned, is_on
 
 BETA1 = 0.9
+TINY = torch.finfo(torch.float32).tiny
+"""Its root vanishes beside epsilon. MKL is seven times as slow at the root of 0, which dead units have."""
 
 
 class Adam(nn.Module):
@@ -69,5 +71,10 @@ class Adam(nn.Module):
             if is_on(self.weight_decay):
                 decay = rate * aligned(self.weight_decay, epsilon)
                 weight.mul_(aligned(torch.ones_like(epsilon) - decay, weight))
-            scale = square.sqrt().add_(aligned(epsilon, weight)).mul_(aligned(inverse_step, weight))
+            scale = (
+                square.clamp(min=TINY)
+                .sqrt_()
+                .add_(aligned(epsilon, weight))
+                .mul_(aligned(inverse_step, weight))
+            )
             weight.addcdiv_(mean, scale, value=-1)

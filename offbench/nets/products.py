@@ -10,14 +10,17 @@ from offbench.nets.onednn import onednn_operator
 MatrixPath = Literal["blas", "onednn", "bf16"]
 """How wide products are computed. Those with a side under `WIDE` are always fp32 BLAS."""
 
-WIDE = 64
+NARROW, WIDE = 32, 64
 
 
 def product(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
     """`[stack, rows, inner] @ [stack, inner, columns]`, differentiable to any order."""
-    if torch.is_grad_enabled() and (left.requires_grad or right.requires_grad):
-        return _Product.apply(left, right, path)
-    return _multiply(left, right, path)
+    if not (torch.is_grad_enabled() and (left.requires_grad or right.requires_grad)):
+        return _multiply(left, right, path)
+    (_, rows, inner), columns = left.shape, right.shape[2]
+    if path == "blas" and min(rows, columns) >= NARROW and inner >= (NARROW if left.requires_grad else 2):
+        return torch.bmm(left, right)  # Its own gradients have the fastest forms, and cost no Python.
+    return _Product.apply(left, right, path)
 
 
 def _multiply(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
@@ -26,7 +29,7 @@ def _multiply(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
         return left * right
     if columns == 1 and left.stride(2) == 1 and left.is_cpu:
         return (left * right.mT).sum(2, keepdim=True)  # A compiler fuses this with the activation before it.
-    if columns < WIDE // 2 <= rows and left.is_cpu:
+    if columns < NARROW <= rows and left.is_cpu:
         # MKL is up to five times as fast with the long side last.
         return torch.bmm(right.mT, left.mT).mT.clone(memory_format=torch.contiguous_format)
     if path == "blas" or min(rows, inner, columns) < WIDE:

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from offbench.agents.base import Memory
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
-from offbench.nets.noise import Stream
+from offbench.nets.noise import Noise, Stream
 from offbench.policies.module import Acting
 from offbench.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
-CHUNK_ROWS = 8192
+CHUNK_ROWS, KEYS_AT_ONCE = 8192, 256
 
 
 class Runner:
@@ -25,6 +25,8 @@ class Runner:
 
     most_lanes: int | None = None
     """How many episodes it can play at a time."""
+    can_be_copied = False
+    """Whether a copy in another process would play the same episodes, with nothing lost here."""
 
     def reset(self, key: str | None = None) -> None:
         """Begin new episodes. Equal keys give equal noise."""
@@ -38,6 +40,7 @@ class Runner:
 
 
 class ModuleRunner(Runner):
+    can_be_copied = True
     _action: Tensor
     _memory: Memory
 
@@ -53,7 +56,7 @@ class ModuleRunner(Runner):
 
     @torch.no_grad()
     def __call__(self, obs: Tensor, reward: Tensor | None = None) -> Tensor:
-        module, device, noise = self.module, self.module.device, self._stream.at(self.step)
+        module, device, noise = self.module, self.module.device, self._noise()
         if module.signature.has_memory and self.step:
             if reward is None or reward.shape != self._action.shape[:2]:
                 raise InputError(
@@ -62,19 +65,30 @@ class ModuleRunner(Runner):
                 )
             self._memory = module.remember(self._memory, self._action.to(device), reward.to(device))
         self.step += 1
-        actions = []
-        for chunk in [obs] if module.signature.has_memory else obs.split(CHUNK_ROWS, 1):
-            action, self._memory = module(chunk.to(device), noise, self._memory)
-            actions.append(action)
-        self._action = torch.cat(actions, 1).to(obs.device)
+        if module.signature.has_memory or obs.shape[1] <= CHUNK_ROWS:
+            action, self._memory = module(obs.to(device), noise, self._memory)
+        else:
+            action = torch.cat(
+                [module(each.to(device), noise, {})[0] for each in obs.split(CHUNK_ROWS, 1)], 1
+            )
+        self._action = action.to(obs.device)
         return self._action
 
     def did_instead(self, action: Tensor) -> None:
         self._action = action
 
+    def _noise(self) -> Noise:
+        """Keys for many steps cost what one step's do."""
+        if self.step % KEYS_AT_ONCE == 0:
+            steps = torch.arange(self.step, self.step + KEYS_AT_ONCE, device=self.module.device)
+            self._keys = self._stream.at(steps.view(-1, 1, 1)).keys
+        return Noise(self._keys[self.step % KEYS_AT_ONCE])
+
 
 class BoundedRunner(ModuleRunner):
     """Another library's policy, which does not know the task's bounds. That library would have clipped."""
+
+    can_be_copied = False
 
     def __init__(self, module: Acting, task: Task, name: str) -> None:
         super().__init__(module)

@@ -42,15 +42,15 @@ def make_registered(env_id: str, render_mode: str | None = None) -> gymnasium.En
     return _make(env_id, None, {}, render_mode)[0]
 
 
-def with_registration(task: Task | None, call: Callable[[], object]) -> Callable[[], None]:
+def with_registration(task: Task | None, call: Callable[[], Any]) -> Callable[[], Any]:
     """`call` for another process, which would not know an environment that the user registered in this."""
     return partial(_register_and_call, gymnasium.registry.get(task.env_id) if task else None, call)
 
 
-def _register_and_call(spec: EnvSpec | None, call: Callable[[], object]) -> None:
+def _register_and_call(spec: EnvSpec | None, call: Callable[[], Any]) -> Any:
     if spec is not None:
         gymnasium.registry[spec.id] = spec
-    call()
+    return call()
 
 
 def inspect_task(env_id: str) -> Task:

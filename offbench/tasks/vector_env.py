@@ -4,6 +4,7 @@ Gymnasium's own vector restarts a finished episode at once. That wastes most ste
 length, and makes it easy to store a reset state as a successor. Here only `reset` begins an episode.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -53,6 +54,7 @@ class VectorEnv:
         self.failures: dict[int, str] = {}
         """Why a slot cannot go on."""
         self._envs: dict[Place, gymnasium.Env] = {}
+        self._released: list[gymnasium.Env] = []
 
     def use(self, place: Place, env: gymnasium.Env) -> None:
         """Play this lane in a given environment of the task, such as one that is filmed. It is closed too."""
@@ -63,7 +65,7 @@ class VectorEnv:
         if place[0] not in self.failures:
             try:
                 if place not in self._envs:
-                    self._envs[place] = make_task_env(self.task)
+                    self._envs[place] = self._released.pop() if self._released else make_task_env(self.task)
                 self._observe(place, self._envs[place].reset(seed=seed)[0], 0.0)
                 self.running[place] = episode
             except Exception as error:
@@ -72,12 +74,12 @@ class VectorEnv:
 
     def step(self, actions: np.ndarray) -> dict[Place, Episode]:
         """Advance the running episodes by their raw `[seed, lane, action]`, and return them."""
-        advanced, finite = {}, np.isfinite(actions).all(-1)
+        advanced, finite = {}, np.isfinite(actions).all(-1).tolist()
         for place, episode in sorted(self.running.items()):
             if place[0] in self.failures:
                 continue
             try:
-                if not finite[place]:
+                if not finite[place[0]][place[1]]:
                     raise TrainingError(
                         "The policy gave an action that is not finite. Lower the learning rates."
                     )
@@ -88,9 +90,17 @@ class VectorEnv:
             advanced[place] = self.running.pop(place) if episode.has_ended else episode
         return advanced
 
+    def release(self) -> None:
+        """Forget all episodes and failures. Any lane may then take over an environment that is built."""
+        self._released += self._envs.values()
+        self._envs, self.running = {}, {}
+        self.failures.clear()
+
     def close(self) -> None:
-        while self._envs:
-            self._envs.popitem()[1].close()
+        self._released += self._envs.values()
+        self._envs = {}
+        while self._released:
+            self._released.pop().close()
 
     def _step(self, place: Place, episode: Episode, action: np.ndarray) -> None:
         before = self.obs[place].copy() if self.keeps_transitions else None
@@ -107,11 +117,12 @@ class VectorEnv:
             episode.transitions.append(Transition(before, after, action, float(reward), bool(terminated)))
 
     def _observe(self, place: Place, observation: Any, reward: Any) -> None:
-        self.obs[place] = flatten_observation(observation, self.task.observation_layout)
+        layout = self.task.observation_layout
+        self.obs[place] = flatten_observation(observation, layout) if layout else observation
         self.rewards[place] = reward
         # An observation that is not kept can spoil only the next action, which is checked.
         is_finite = not self.keeps_transitions or np.isfinite(self.obs[place]).all()
-        if not (is_finite and np.isfinite(self.rewards[place])):
+        if not (is_finite and math.isfinite(self.rewards[place])):
             raise TrainingError(
                 f"{self.task.env_id} gave an observation or a reward that is not finite. Mend it, and run "
                 "this again."

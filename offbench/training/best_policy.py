@@ -22,6 +22,14 @@ def publish(folder: Path, step: int | None) -> None:
         (folder / BEST_POLICY).unlink(missing_ok=True)
 
 
+def judge(folder: Path, step: int, best_step: int | None) -> None:
+    """Publish the candidate of a step whose evaluation has come back, or else drop it."""
+    if step == best_step:
+        publish(folder, step)
+    else:
+        candidate_path(folder, step).unlink(missing_ok=True)
+
+
 def remove_candidates(folder: Path) -> None:
     for path in folder.glob(".best-*.safetensors"):
         path.unlink()

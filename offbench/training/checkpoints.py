@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from offbench.errors import InputError, NewerFormatError
 from offbench.experiment.config import Trial
+from offbench.files import writing
 from offbench.nets.axes import load_slot, slot_state
 from offbench.nets.tensor_files import load_tensors, part_of, save_tensors
 from offbench.policies.files import CheckpointNote, policy_note
@@ -47,8 +48,8 @@ class TrainingState:
             self.metrics.setdefault(name, torch.zeros_like(like))[slot] = value
 
 
-def save_checkpoints(state: TrainingState, folders: Mapping[int, Path], step: int) -> None:
-    """`folders` gives the folder of each slot that is to be saved."""
+def stage_checkpoints(state: TrainingState, folders: Mapping[int, Path], step: int) -> None:
+    """`folders` gives the folder of each slot that is to be saved. Nothing reads the files yet."""
     for slot, folder in folders.items():
         config = state.trials[slot].config
         experiment, updates = config.experiment, config.experiment.earlier_updates + config.updates_by(step)
@@ -58,8 +59,23 @@ def save_checkpoints(state: TrainingState, folders: Mapping[int, Path], step: in
             step=step,
             updates=updates,
         )
-        save_tensors(checkpoint_path(folder, step), state.snapshot(slot), note)
-        keep_checkpoints(folder, step, 2)
+        save_tensors(_staged_path(folder, step), state.snapshot(slot), note)
+
+
+def publish_checkpoint(folder: Path, step: int, kept: int = 2) -> None:
+    with writing(path := checkpoint_path(folder, step)):
+        _staged_path(folder, step).replace(path)
+    keep_checkpoints(folder, step, kept)
+
+
+def discard_staged(folder: Path) -> None:
+    for path in folder.glob(_staged_path(Path(), "*").name):
+        path.unlink()
+
+
+def _staged_path(folder: Path, step: int | str) -> Path:
+    """Whoever next locks the folder removes what a kill left under such a name."""
+    return folder / f".checkpoint-{step}.partial"
 
 
 def restore_checkpoints(

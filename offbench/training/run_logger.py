@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from offbench.runs.evaluations import summarize_by_step
@@ -16,8 +16,9 @@ log = logging.getLogger(__name__)
 
 
 class RunLogger:
-    def __init__(self, run: Run, tensorboard: bool = False) -> None:
-        self.run, self.record = run, run.record
+    def __init__(self, run: Run, tensorboard: bool, catch_up: Callable[[], None]) -> None:
+        """`catch_up` writes down the evaluations that are still under way, as it must before a failure."""
+        self.run, self.record, self._catch_up = run, run.record, catch_up
         self.setting = f" ({run.record.experiment.changes})" if run.record.stack_keys else ""
         """What tells it from the other trials of its seed, in a stack of several settings."""
         self.name = f"Seed {run.seed}{self.setting}"
@@ -81,6 +82,9 @@ class RunLogger:
             log.warning("%s: %s", self.name, self.record.notes[-1])
 
     def fail(self, reason: str) -> None:
+        self._catch_up()
+        if self.record.status != "running":  # One of those evaluations failed first.
+            return
         log.error("%s failed. %s", self.name, reason)
         self.record.error = reason
         self.save("failed")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,24 @@ from offbench import stopping
 from offbench.engine.engine import Engine
 from offbench.errors import InputError, NewerFormatError, TrainingError, WriteError
 from offbench.evaluation.evaluator import Evaluator
+from offbench.evaluation.workers import Parts
+from offbench.executors.cores import usable_cores
 from offbench.experiment.config import Trial
 from offbench.grouping import grouped
 from offbench.policies.files import save_policy
 from offbench.policies.runner import ModuleRunner, actions_along
+from offbench.policies.snapshot import on_cpu
 from offbench.runs.folder import POLICY, RECORD, Run, checkpoint_steps, snapshot_path
 from offbench.training import best_policy
+from offbench.training.backlog import Backlog
 from offbench.training.callbacks import Callbacks, Event, Kind
-from offbench.training.checkpoints import keep_checkpoints, restore_checkpoints, save_checkpoints
+from offbench.training.checkpoints import (
+    discard_staged,
+    keep_checkpoints,
+    publish_checkpoint,
+    restore_checkpoints,
+    stage_checkpoints,
+)
 from offbench.training.dynamics_fits import fit_stack_dynamics
 from offbench.training.learner import Learner
 from offbench.training.process_group import ProcessGroup
@@ -44,7 +55,11 @@ class Trainer:
         self.trials, self.config, self.engine, self.group = trials, trials[0].config, engine, group
         self.experiment, self.options = self.config.experiment, self.config.options
         self.resumed = [slot for slot, run in runs.items() if (run.path / RECORD).exists()]
-        self.loggers = {slot: RunLogger(run, self.options.tensorboard) for slot, run in runs.items()}
+        self.backlog = Backlog()
+        self.loggers = {
+            slot: RunLogger(run, self.options.tensorboard, self.backlog.catch_up)
+            for slot, run in runs.items()
+        }
         self.callbacks = {slot: Callbacks(self.options.callbacks) for slot in runs}
         shortest_phase = min(filter(None, (self.experiment.steps, self.experiment.online_steps)))
         self.log_every = min(1000, max(1, shortest_phase // 10))
@@ -86,10 +101,15 @@ class Trainer:
         dynamics = fit_stack_dynamics(self.trials, self.live, self.engine, progress)
         self.learner = cleanup.enter_context(closing(Learner(self.trials, self.engine, dynamics, self.group)))
         warm_start(self.learner, self.trials)
-        if self.experiment.eval_episodes and self.experiment.task:
+        if self.experiment.eval_episodes and self.experiment.task and self.live:
             seeds = [trial.seed for trial in self.trials]
-            self.evaluator = Evaluator(self.experiment.task, seeds, self.experiment.eval_episodes)
+            episodes, count = (
+                self.experiment.eval_episodes,
+                self.experiment.total_steps // self.experiment.eval_every,
+            )
+            self.evaluator = Evaluator(self.experiment.task, seeds, episodes, evaluations=max(1, count))
             cleanup.callback(self.evaluator.close)
+        cleanup.callback(self._abandon_backlog)
         step = (
             restore_checkpoints(self.learner.state, self._folders(self.live), self.group) if self.live else 0
         )
@@ -107,7 +127,13 @@ class Trainer:
     def _log_to_wandb(self, slot: int, project: str, cleanup: ExitStack) -> None:
         logger = self.loggers[slot]
         copy = WandbLog(logger.run, project)
-        self.callbacks[slot].add(lambda event: copy.show(logger.metrics, logger.episodes))
+
+        def show(event: Event) -> None:
+            """W&B takes no earlier step, so later metrics wait for an evaluation that is under way."""
+            last = self.backlog.first_step() or logger.record.step
+            copy.show([line for line in logger.metrics if line["step"] <= last], logger.episodes)
+
+        self.callbacks[slot].add(show)
         cleanup.callback(lambda: copy.close(logger.record.status == "done"))
 
     def _train(self, start: int, progress: Progress, cleanup: ExitStack) -> None:
@@ -121,6 +147,8 @@ class Trainer:
             f"{experiment.agent}, seed{'s' * (',' in seeds)} {seeds}", total=total, completed=start
         )
         cleanup.callback(progress.remove_task, bar)
+        # A callback may read or stop the run as it is at its step, and processes must agree on checkpoints.
+        always_waits = bool(self.options.callbacks) or self.group.size > 1
         if experiment.start and not start:
             self._evaluate(0, self.live)
         for step in self.learner.run(start, (self.log_every, experiment.eval_every, checkpoint_every)):
@@ -133,12 +161,13 @@ class Trainer:
             if ends_a_phase or step % self.log_every == 0:
                 self._log_metrics(step)
             if evaluates := ends_a_phase or step % experiment.eval_every == 0:
-                self._evaluate(step, self.live)
+                self._evaluate(step, self.live, is_awaited=always_waits or step == total)
             halts = step < total and self.group.must_stop(step, not self.live)
             self._stop_early(step, evaluates)
             if halts or step == total or step % checkpoint_every == 0:
                 self._checkpoint(step)
                 self._stop_early(step, evaluates)
+            self.backlog.catch_up(0 if halts else self._evaluations_ahead())
             if halts and self.live:
                 log.info("Saved step %s.", f"{step:,}")
                 raise KeyboardInterrupt
@@ -157,35 +186,59 @@ class Trainer:
                 logger.warn_once(problem, details)
         self._call_back("log", self.live)
 
-    def _evaluate(self, step: int, slots: Collection[int]) -> None:
-        if self.experiment.holdout:
-            for slot in self._among(slots):
-                self.loggers[slot].log_metrics(step, {"holdout_action_error": self._holdout_error(slot)})
-        if self.evaluator:
-            played = self.evaluator.play(ModuleRunner(self.learner.policy), list(self._among(slots)))
-            for slot, logger in self._among(slots).items():
-                if slot not in played:
-                    logger.fail(f"The evaluation at step {step:,} stopped. {self.evaluator.failures[slot]}")
-                    continue
-                logger.log_evaluation(step, played[slot])
-        self._call_back("evaluation", slots)
-        for slot, logger in self._with_finite_weights(step, slots).items():
-            if self.options.save_policies:
+    def _evaluate(self, step: int, slots: Collection[int], is_awaited: bool = True) -> None:
+        """Begin an evaluation. The backlog writes it down, at once if it `is_awaited`."""
+        slots, finite = list(self._among(slots)), self._has_finite_weights()
+        is_awaited = is_awaited or not all(finite[slot] for slot in slots)
+        for slot in slots:
+            logger = self.loggers[slot]
+            if self.experiment.holdout:
+                logger.log_metrics(step, {"holdout_action_error": self._holdout_error(slot)})
+            if self.options.save_policies and finite[slot]:
                 self._save_policy(snapshot_path(logger.run.path, step), slot)
-            if self.options.keep_best and logger.best_step() == step:
+            if self.options.keep_best and finite[slot]:
                 self._save_policy(best_policy.candidate_path(logger.run.path, step), slot)
-                best_policy.publish(logger.run.path, step)
-        self._save_logs()
-        for loggers in grouped(self._among(slots).values(), lambda logger: logger.setting).values():
-            self._announce(step, loggers)
+        slots, parts = list(self._among(slots)), []
+        if self.evaluator:
+            parts = self.evaluator.begin(ModuleRunner(on_cpu(self.learner.policy)), slots, is_awaited)
+        metrics = {slot: dict(self.loggers[slot].record.last_metrics) for slot in slots}
+        self.backlog.add(step, parts, partial(self._log_evaluation, step, parts, metrics, finite))
+        self.backlog.catch_up(0 if is_awaited else self._evaluations_ahead())
 
-    def _announce(self, step: int, loggers: Sequence[RunLogger]) -> None:
+    def _evaluations_ahead(self) -> int:
+        """How many may be under way while training goes on. Its threads are slow on cores that they share."""
+        if not self.evaluator:
+            return 0
+        has_spare_cores = self.engine.device.type != "cpu" or usable_cores() > self.engine.threads
+        return self.evaluator.at_once - (not has_spare_cores)
+
+    def _log_evaluation(
+        self, step: int, parts: Parts, metrics: Mapping[int, Mapping[str, float]], finite: Sequence[bool]
+    ) -> None:
+        """`metrics` has those of each evaluated slot, as they were at that step."""
+        if self.evaluator:
+            played = self.evaluator.result(parts, list(metrics))
+            for slot, logger in self._among(metrics).items():
+                if slot in played:
+                    logger.log_evaluation(step, played[slot])
+                else:
+                    logger.fail(f"The evaluation at step {step:,} stopped. {self.evaluator.failures[slot]}")
+        self._call_back("evaluation", metrics)
+        for logger in self._with_finite_weights(step, metrics, finite).values():
+            if self.options.keep_best:
+                best_policy.judge(logger.run.path, step, logger.best_step())
+        self._save_logs()
+        for slots in grouped(self._among(metrics), lambda slot: self.loggers[slot].setting).values():
+            self._announce(step, [self.loggers[slot] for slot in slots], [metrics[slot] for slot in slots])
+
+    def _announce(
+        self, step: int, loggers: Sequence[RunLogger], metrics: Sequence[Mapping[str, float]]
+    ) -> None:
         """One line for the seeds of one setting."""
         returns = [logger.mean_returns()[step] for logger in loggers] if self.evaluator else []
         facts = [f"return {', '.join(f'{each:.1f}' for each in returns)}"] if returns else []
         for name in ("rollout_length", "rollouts_off_data", "holdout_action_error"):
-            values = [each.record.last_metrics[name] for each in loggers if name in each.record.last_metrics]
-            if values:
+            if values := [each[name] for each in metrics if name in each]:
                 facts.append(f"{name.replace('_', ' ')} {', '.join(f'{value:.3g}' for value in values)}")
         log.info("; ".join([f"Step {step:,} of {self.experiment.total_steps:,}{loggers[0].setting}", *facts]))
 
@@ -203,17 +256,28 @@ class Trainer:
             # Done first: from a checkpoint of this step, a run that was killed now would go on past its stop.
             folders = self._folders(slots)
             self._finish(step, slots)
-            save_checkpoints(self.learner.state, folders, step)
+            stage_checkpoints(self.learner.state, folders, step)
             for folder in folders.values():
-                keep_checkpoints(folder, step, 1)
+                publish_checkpoint(folder, step, kept=1)
 
     def _checkpoint(self, step: int) -> None:
-        slots = self._with_finite_weights(step, self.live)
+        slots = self._with_finite_weights(step, self.live, self._has_finite_weights())
+        stage_checkpoints(self.learner.state, self._folders(slots), step)
+        self.backlog.add(step, (), partial(self._publish_checkpoints, step, slots))
+        self.backlog.catch_up(self._evaluations_ahead())
+
+    def _publish_checkpoints(self, step: int, slots: Collection[int]) -> None:
         self._save_logs()
-        save_checkpoints(self.learner.state, self._folders(slots), step)
+        for folder in self._folders(slots).values():
+            publish_checkpoint(folder, step)
         if self.options.callbacks:
             self._call_back("checkpoint", slots)
             self._save_logs()
+
+    def _abandon_backlog(self) -> None:
+        self.backlog.abandon()
+        for logger in self.loggers.values():
+            discard_staged(logger.run.path)
 
     def _finish(self, step: int, slots: Collection[int]) -> None:
         for slot, logger in self._among(slots).items():
@@ -230,14 +294,14 @@ class Trainer:
             except TrainingError as error:
                 logger.fail(str(error))
 
-    def _with_finite_weights(self, step: int, slots: Collection[int]) -> dict[int, RunLogger]:
+    def _has_finite_weights(self) -> list[bool]:
+        weights, slots = self.learner.agent.parameters(), len(self.trials)
+        return torch.stack([each.isfinite().reshape(slots, -1).all(1) for each in weights]).all(0).tolist()
+
+    def _with_finite_weights(
+        self, step: int, slots: Collection[int], finite: Sequence[bool]
+    ) -> dict[int, RunLogger]:
         """The others fail."""
-        weights = self.learner.agent.parameters()
-        finite = (
-            torch.stack([each.isfinite().reshape(len(self.trials), -1).all(1) for each in weights])
-            .all(0)
-            .tolist()
-        )
         for slot, logger in self._among(slots).items():
             if not finite[slot]:
                 logger.fail(f"Its weights were not finite at step {step:,}. Lower the learning rates.")

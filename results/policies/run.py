@@ -10,6 +10,7 @@ import safetensors.numpy
 
 import offbench
 from offbench.catalog import generated, robots
+from offbench.tasks.environments import make_task_env
 from offbench.tasks.known import KNOWN_TASKS
 
 HERE, OUT = Path(__file__).parent, Path("results/runs/policies")
@@ -42,7 +43,10 @@ def weights_at(run: Path, step: int) -> robots.Weights:
 
 
 def sampled_score(robot: str, weights: robots.Weights) -> float:
-    rows = itertools.islice(robots.steps(robot, weights, "trial"), TRIAL_ROWS)
+    exact = {key: each.astype(np.float64) for key, each in weights.items()}
+    with make_task_env(KNOWN_TASKS[robots.ROBOTS[robot]]) as env:
+        episodes = (robots.episode(env, exact, "trial", number) for number in itertools.count())
+        rows = list(itertools.islice(itertools.chain.from_iterable(episodes), TRIAL_ROWS))
     returns = generated.as_dataset(rows, robot).episode_returns[:-1]  # The last may be unfinished.
     return KNOWN_TASKS[robots.ROBOTS[robot]].score(returns.mean())
 

@@ -18,7 +18,7 @@ from offbench.executors.processes import companions
 from offbench.experiment.config import Trial
 from offbench.runs.folder import Run
 from offbench.tasks.environments import with_registration
-from offbench.training.checkpoints import restore_checkpoints, save_checkpoints
+from offbench.training.checkpoints import publish_checkpoint, restore_checkpoints, stage_checkpoints
 from offbench.training.launch.stacks import Launch, plan_stacks, train_trials
 from offbench.training.learner import Learner
 from offbench.training.process_group import ProcessGroup
@@ -92,7 +92,8 @@ def _assist(trial: Trial, folder: Path, launch: Launch, group: ProcessGroup) -> 
                 raise TrainingError(reason)
             halts = step < total and group.must_stop(step)
             if halts or step == total or step % config.checkpoint_every == 0:
-                save_checkpoints(learner.state, {0: folder}, step)
+                stage_checkpoints(learner.state, {0: folder}, step)
+                publish_checkpoint(folder, step)
             if halts:
                 break
     group.wait_for_all()
