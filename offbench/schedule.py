@@ -25,7 +25,12 @@ class Schedule:
         if not (match := _FORM.fullmatch(str(setting))):
             raise ValueError(setting)
         first, last, begin, end = match.groups()
-        values = float(first), float(last or first), float(begin or 0), float(end or max(steps, 1))
+        values = (
+            float(first),
+            float(last or first),
+            float(begin or 0),
+            float(end or (max(steps, 1) if last else 1)),
+        )
         if values[2] >= values[3] or math.inf in values:
             raise ValueError(setting)
         return cls(*values)

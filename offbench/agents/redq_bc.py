@@ -18,6 +18,7 @@ from offbench.nets.actors import DeterministicActor
 from offbench.nets.axes import MEMBER, mean_per_seed
 from offbench.nets.initialization import truncated_normal
 from offbench.nets.layers import MLPConfig
+from offbench.nets.lengths import any_count
 from offbench.nets.noise import Noise
 from offbench.nets.values import Critics
 from offbench.online.config import OnlineConfig
@@ -66,6 +67,7 @@ class REDQBC(TD3[REDQBCConfig]):
 
     def __init__(self, config: REDQBCConfig, setup: Setup) -> None:
         super().__init__(config, setup)
+        self.offline_steps = any_count(setup.steps)
         first = [[self._first_online_weight(slot)] for slot in range(len(setup.seeds))]
         self.register_buffer("online_weight", torch.tensor(first, dtype=torch.float32))
         for name, value in (("average", 0.0), ("episodes", 0)):
@@ -96,7 +98,7 @@ class REDQBC(TD3[REDQBCConfig]):
 
     def actor_loss(self, batch: Batch, action: Tensor, q: Tensor) -> Tensor:
         """α (π(s) − a)² − Q(s, π(s)) / mean |Q|."""
-        is_online = self.critics.adam.count.unsqueeze(1) > self.setup.steps
+        is_online = self.critics.adam.count.unsqueeze(1) > self.offline_steps
         alpha = torch.where(is_online, self.online_weight, self.config.bc_weight)
         return alpha * (action - batch.action).square().mean(-1) - q / mean_per_seed(q.abs()).detach()
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from offbench.agents.base import Idle, RunKind, Setup
 from offbench.agents.td3 import TD3, TD3Config
 from offbench.nets.axes import mean_per_seed
+from offbench.nets.lengths import any_count
 from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, NonNegative, added
@@ -37,7 +38,7 @@ class TD3BC(TD3[TD3BCConfig]):
     def __init__(self, config: TD3BCConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         if config.actor_lr_decay:
-            self.actor.adam.decay_steps = setup.steps // config.actor_period
+            self.actor.adam.decay_steps = any_count(setup.steps // config.actor_period)
 
     def actor_loss(self, batch: Batch, action: Tensor, q: Tensor) -> Tensor:
         """(π(s) − a)² − λ Q(s, π(s)), where λ = α / mean |Q|."""

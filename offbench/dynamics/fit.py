@@ -19,7 +19,9 @@ from offbench.dynamics.termination import MOST_UPDATES, fit_termination
 from offbench.engine.engine import Engine
 from offbench.engine.stepping import Outputs
 from offbench.nets.axes import load_slot
+from offbench.nets.lengths import any_length
 from offbench.nets.noise import Stream
+from offbench.nets.per_trial import as_column
 
 PAUSE_EVERY = 100
 MIN_PATIENCE_UPDATES = 200
@@ -65,7 +67,7 @@ class Fitter:
             load_slot(self.model, 0, earlier)
         self.stream = None if config.is_static else Stream([seed], "dynamics updates", engine.device)
         self.inputs, self.targets = (
-            each.to(engine.device) for each in examples(self.model, dataset, rows, self.held)
+            any_length(each.to(engine.device), 0) for each in examples(self.model, dataset, rows, self.held)
         )
         self.model.requires_grad_()
         if self.model.termination:  # It has a fit of its own.
@@ -73,10 +75,12 @@ class Fitter:
         self.bootstrap = self.rng.integers(self.held, len(rows), (config.members, len(rows) - self.held))
         self.batches = math.ceil(self.bootstrap.shape[1] / config.batch_size)
         self.limit = int(min(config.max_epochs * self.batches, config.max_updates or math.inf))
-        engine.adopt(self.model.with_adam(config.lr, config.lr_decay * self.limit))
+        lr = as_column([config.lr], engine.device) if config.is_static else config.lr
+        engine.adopt(self.model.with_adam(lr, config.lr_decay * self.limit))
         self.order = torch.empty(
             self.batches, config.members, config.batch_size, dtype=torch.int64, device=engine.device
         )
+        any_length(self.order, 0)
         self.shuffle()
         self.run = config.usable(engine).prepare(self._update, list(self.model.state_dict().values()))
 
@@ -92,7 +96,7 @@ class Fitter:
         return (mean[0] - self.targets[: self.held]).square().mean((1, 2))
 
     def _update(self, number: Tensor, tick: int) -> Outputs:
-        picks = self.order.index_select(0, (number.view(1) - 1) % self.batches)
+        picks = self.order.index_select(0, (number.view(1) - 1) % self.order.shape[0])
         noise = self.stream.at(number) if self.stream else None
         self.model.minimize(self.model.loss(self.inputs[picks], self.targets[picks], noise))
         return {}

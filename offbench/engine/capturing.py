@@ -1,12 +1,12 @@
 """Steps captured as CUDA graphs, many to a launch, and the check that they compute what eager steps do."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
+from offbench.engine.conditions import no_collection
 from offbench.engine.stepping import Outputs, Runner, Stepper, rehearsal
 
 Capture = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
@@ -23,9 +23,10 @@ def cuda_capture(device: torch.device) -> Capture:
 
     def capture(function: Callable[[], Outputs]) -> Callable[[], Outputs]:
         graph = torch.cuda.CUDAGraph()
+        gc.collect()
         # The outer stream context restores the current stream even when a capture fails.
         with (
-            _no_collection(),
+            no_collection(),  # Freeing an earlier graph in the middle of a capture would spoil it.
             torch.cuda.device(device),
             torch.cuda.stream(stream),
             torch.cuda.graph(graph, pool, stream),
@@ -40,19 +41,6 @@ def cuda_capture(device: torch.device) -> Capture:
         return replay
 
     return capture
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Freeing an earlier graph in the middle of a capture would spoil it."""
-    was_enabled = gc.isenabled()
-    gc.collect()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class CapturedStepper:

@@ -13,16 +13,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from offbench.engine.conditions import no_collection
 from offbench.engine.stepping import Outputs, Stepper, rehearsal
 from offbench.files import cache_folder
 from offbench.nets import products
+from offbench.nets.lengths import VARYING_AXES
 
 CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
 
 
 def compile_ticks(stepper: Stepper, state: Sequence[Tensor], backend: str = "inductor") -> None:
     """Compile now, in a rehearsal, so that a failure comes before the first real step."""
-    with rehearsal(state):
+    for tensor, axis in list(VARYING_AXES.items()):
+        torch._dynamo.maybe_mark_dynamic(tensor, axis)
+    with rehearsal(state), no_collection():  # The compiler makes millions of objects, and keeps most.
         for place, tick in enumerate(stepper.ticks):
             # Anew for each graph, since Dynamo resets Inductor's `deterministic` after compiling one.
             with _compiler_settings(stepper.number.device):
@@ -73,15 +77,15 @@ def _compiler_settings(device: torch.device) -> Iterator[None]:
         torch.compiler.allow_in_graph(products.product)
         source = hashlib.sha256(inspect.getsource(products).encode()).hexdigest()
         with (
-            dynamo.patch(trace_autograd_ops=True),
+            dynamo.patch(trace_autograd_ops=True, force_parameter_static_shapes=False),
             inductor.patch(
                 unsafe_marked_cacheable_functions={f"{products.__name__}.product": source},
                 # On a GPU, Inductor would otherwise choose padding and the order of sums by timing them.
                 deterministic=True,
                 size_asserts=False,
                 compile_threads=torch.get_num_threads(),
-                cpp_wrapper=device.type == "cpu",
             ),
+            inductor.patch(_cpu_settings() if device.type == "cpu" else {}),
             warnings.catch_warnings(),
         ):
             warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")  # True fp32 is on purpose.
@@ -91,3 +95,14 @@ def _compiler_settings(device: torch.device) -> Iterator[None]:
             del os.environ[CACHE_VARIABLE]
         else:
             os.environ[CACHE_VARIABLE] = earlier
+
+
+def _cpu_settings() -> dict[str, Any]:
+    return {
+        "cpp_wrapper": True,
+        # torch already runs these instructions, so Inductor need not build and load a test of each.
+        "cpp.vec_isa_ok": torch.backends.cpu.get_cpu_capability().startswith("AVX") or None,
+        # The noise's long expressions would be generated anew for each use, and for each choice of tiles.
+        "realize_opcount_threshold": 12,
+        "cpp.enable_tiling_heuristics": False,
+    }

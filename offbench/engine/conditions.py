@@ -1,6 +1,7 @@
 """The settings of torch and of the process that a run computes under, whatever its caller has set."""
 
 import ctypes
+import gc
 import platform
 import threading
 from collections.abc import Iterator
@@ -40,6 +41,18 @@ def torch_defaults() -> Iterator[None]:
             # With the cache on, an agent's own autocast would keep its first weights until the caller's ends.
             restore.enter_context(torch.autocast(kind, enabled=False, cache_enabled=False))
         yield
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """Python's garbage collector is off."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

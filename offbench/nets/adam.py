@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from offbench.nets.lengths import any_count
 from offbench.nets.per_trial import aligned, is_on
 
 BETA1 = 0.9
@@ -35,7 +36,11 @@ class Adam(nn.Module):
         epsilon: float = 1e-8,
     ) -> None:
         super().__init__()
-        self.lr, self.decay_steps, self.warmup_steps = lr, decay_steps, warmup_steps
+        self.lr, self.decay_steps, self.warmup_steps = (
+            lr,
+            any_count(decay_steps or 0),
+            any_count(warmup_steps),
+        )
         self.weight_decay, self.max_norm, self.beta2, self.epsilon = weight_decay, max_norm, beta2, epsilon
         self.register_buffer("count", weights[0].new_zeros(len(weights[0]), dtype=torch.int64))
         for index, weight in enumerate(weights):

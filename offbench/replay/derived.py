@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from offbench.nets.lengths import any_count, any_length
 from offbench.nets.noise import Noise
 from offbench.replay.stores import NOWHERE, SharedRows, Store, of_each_seed
 
@@ -24,6 +25,8 @@ class KeptRows(Store, nn.Module):
         self.register_buffer("index", torch.zeros(seeds, most, dtype=torch.int64, device=device))
         self.register_buffer("lengths", torch.zeros_like(whole.lengths))
         self.register_buffer("is_kept", torch.zeros(seeds, whole.size, dtype=torch.bool, device=device))
+        for rows in (self.index, self.is_kept):
+            any_length(rows, 1)
 
     def keep(self, slot: int, rows: np.ndarray) -> None:
         self.index[slot, : len(rows)], self.lengths[slot] = torch.from_numpy(rows), len(rows)
@@ -59,6 +62,7 @@ class WeightedRows(SharedRows):
             total = np.cumsum(np.exp(own - own.max()))
             line[: len(own)] = np.rint(total / total[-1] * self.LINE)
         self.ends = torch.from_numpy(ends[0] if is_shared else ends).to(whole.index.device)
+        any_length(self.ends, self.ends.ndim - 1)
 
     def pick(self, noise: Noise, size: int) -> Tensor:
         return self.nth(torch.searchsorted(self.ends, noise.integers(self.LINE, size), right=True))
@@ -68,7 +72,7 @@ class Pool(Store):
     """Every row of either store is as likely as any other. The second's indices follow the first's."""
 
     def __init__(self, first: Store, second: Store) -> None:
-        self.first, self.second, self.size = first, second, first.size + second.size
+        self.first, self.second, self.size = first, second, any_count(first.size + second.size)
 
     def count(self) -> Tensor:
         return self.first.count() + self.second.count()

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from offbench.nets.lengths import any_length
 from offbench.nets.noise import Noise
 from offbench.replay.stores import of_each_seed
 
@@ -29,6 +30,8 @@ class Priorities(nn.Module):
             self.register_buffer(
                 f"min_{self.depth}", torch.full((seeds, size, BRANCHES), math.inf, device=device)
             )
+            for tree in self._level(self.depth):
+                any_length(tree, 1)
             self.depth += 1
         self.register_buffer("highest", torch.ones(seeds, 1, device=device))
 

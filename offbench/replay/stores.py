@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from offbench.nets.lengths import any_count, any_length
 from offbench.nets.noise import Noise
 
 EPISODE_STRIDE = 2**32
@@ -63,14 +64,20 @@ class SharedRows(Store):
 
     def __init__(self, columns: Mapping[str, Tensor], rows: Sequence[np.ndarray]) -> None:
         """`columns` has the packed `table`, and any `place` and extras, each `[1 or seed, row, ...]`."""
-        self.columns, self.size, device = columns, columns["table"].shape[1], columns["table"].device
+        self.columns, self.size, device = (
+            columns,
+            any_count(columns["table"].shape[1]),
+            columns["table"].device,
+        )
+        for column in columns.values():
+            any_length(column, 1)
         self.lengths = torch.tensor([[len(own)] for own in rows], device=device)
         if all(np.array_equal(own, rows[0]) for own in rows):
             rows = rows[:1]
         index = np.zeros((len(rows), max(map(len, rows))), np.int32)
         for slot, own in enumerate(rows):
             index[slot, : len(own)] = own
-        self.index = torch.from_numpy(index).to(device)
+        self.index = any_length(torch.from_numpy(index).to(device), 1)
 
     def count(self) -> Tensor:
         return self.lengths
@@ -112,10 +119,10 @@ class RingBuffer(Store, nn.Module):
     ) -> None:
         """`extras` has the widths of further columns."""
         super().__init__()
-        self.size, self.extras = capacity, tuple(extras or ())
+        self.size, self.extras = any_count(capacity), tuple(extras or ())
         for name, columns in {"table": width, **(extras or {})}.items():
-            self.register_buffer(name, torch.zeros(seeds, capacity, columns, device=device))
-        self.register_buffer("place", torch.full((seeds, capacity), NOWHERE, device=device))
+            self.register_buffer(name, any_length(torch.zeros(seeds, capacity, columns, device=device), 1))
+        self.register_buffer("place", any_length(torch.full((seeds, capacity), NOWHERE, device=device), 1))
         self.register_buffer("written", torch.zeros(seeds, 1, dtype=torch.int64, device=device))
         self.register_buffer("recent", torch.full((seeds, 1), capacity, device=device))
 

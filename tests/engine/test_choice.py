@@ -36,8 +36,9 @@ def test_a_resumed_run_keeps_its_way_and_threads_unless_told_otherwise():
 @pytest.mark.parametrize(
     ("name", "vectors", "works", "path"),
     [
-        ("AMD EPYC", "AVX512", True, "onednn"),
-        ("AMD EPYC", "AVX512", False, "blas"),
+        ("AMD EPYC of Zen 5", "AVX512", True, "onednn"),
+        ("AMD EPYC of Zen 5", "AVX512", False, "blas"),
+        ("AMD EPYC of Zen 4", "AVX512", True, "blas"),
         ("AMD EPYC", "AVX2", True, "blas"),
         ("Intel Xeon", "AVX512", True, "blas"),
     ],
@@ -46,7 +47,10 @@ def test_the_matrix_path_follows_the_processor(monkeypatch, name, vectors, works
     monkeypatch.setattr(processor, "cpu_name", lambda: name)
     monkeypatch.setattr(processor, "onednn_is_exact", lambda: works)
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: vectors)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vp2intersect": "Zen 4" not in name})
     assert processor.fp32_path(CPU) == path
+    assert processor.fp32_path(CPU, earlier="blas") == "blas"
+    assert (processor.fp32_path(CPU, earlier="onednn") == "onednn") == ("Zen" in name and works)
 
 
 @pytest.mark.parametrize(

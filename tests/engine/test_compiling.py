@@ -3,6 +3,7 @@ import sys
 import warnings
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 
@@ -16,7 +17,7 @@ from offbench.engine.stepping import Stepper
 from offbench.nets.noise import Stream
 from offbench.nets.tensor_files import load_tensors
 from offbench.nets.values import Critics
-from tests.samples import brief, pendulum
+from tests.samples import brief, pendulum, tiny
 
 CPU = torch.device("cpu")
 
@@ -49,6 +50,28 @@ def test_every_agent_traces_whole_and_matches_eager(name):
 @pytest.mark.usefixtures("traced")
 def test_priorities_and_n_steps_trace_whole():
     assert_compiled_matches_eager("ddpg", prioritized=True, n_step=2, priority_beta="0.4..1")
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"), [("iql", {"n_step": 2, "prioritized": True}), ("mopo", {"dynamics.lr_decay": True})]
+)
+def test_the_graphs_hold_no_number_of_rows_no_length_and_no_learning_rate(name, changes, monkeypatch):
+    """The compiler's cache is keyed by a graph and by its inputs' shapes, in which a symbol has no value."""
+    graphs = []
+
+    def backend(graph, examples):
+        graphs.append(graph.print_readable(print_output=False))
+        return graph
+
+    monkeypatch.setattr(engine_module, "compile_ticks", partial(compile_ticks, backend=backend))
+    for rows, steps, lr in ((1400, 4, 1e-3), (2000, 6, 2e-3)):
+        config = tiny(name) | changes | {"actor_lr": lr} | ({"dynamics.lr": lr} if name == "mopo" else {})
+        data = pendulum().select(np.arange(rows))
+        offbench.train(
+            name, data, steps=steps, config=config, engine="compiled", eval_episodes=0, device="cpu"
+        )
+    assert graphs
+    assert graphs[: len(graphs) // 2] == graphs[len(graphs) // 2 :]
 
 
 def test_inductor_matches_eager(monkeypatch):
