@@ -8,28 +8,48 @@ import click
 import pandas as pd
 import torch
 
-from benchmarks.command import whole_command
 from benchmarks.grid import sweep_against_commands
+from benchmarks.jobs import JOB_STEPS, mostly_evaluation, starts, whole_job
 from benchmarks.loading import against_file_size
 from benchmarks.plot import draw
 from benchmarks.race import pin_to_one_core
-from benchmarks.updates import CASES, against_rows, at_each_stack_size, beside_d3rlpy, every_agent
+from benchmarks.stepping import over_physics
+from benchmarks.updates import (
+    CASES,
+    against_rows,
+    at_each_stack_size,
+    beside_d3rlpy,
+    every_agent,
+    heavy_agents,
+)
 from offbench.engine.devices import device_name
 
-PARTS = (*CASES, "agents", "d3rlpy", "rows", "command", "grid", "loading")
+PARTS = (
+    "job",
+    "evaluation",
+    "stepping",
+    "starts",
+    *CASES,
+    "heavy",
+    "agents",
+    "d3rlpy",
+    "rows",
+    "grid",
+    "loading",
+)
 
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--rounds", default=25, show_default=True, help="Turns that each contender gets.")
+@click.option("--steps", default=JOB_STEPS, show_default=True, help="For `job`.")
 @click.option("--engine", type=click.Choice(["compiled", "eager"]), default="compiled", help="For `agents`.")
 @click.option(
     "--cache", type=Path, help="A cache to reuse. [default: an empty one, so that compiling is timed]"
 )
 @click.option("--out", type=Path, default="results/speed", show_default=True)
-def main(parts: tuple[str, ...], rounds: int, engine: str, cache: Path | None, out: Path) -> None:
+def main(parts: tuple[str, ...], rounds: int, steps: int, engine: str, cache: Path | None, out: Path) -> None:
     parts = parts or PARTS
-    pin_to_one_core()
     out.mkdir(parents=True, exist_ok=True)
 
     def save(table: pd.DataFrame, name: str) -> None:
@@ -40,16 +60,25 @@ def main(parts: tuple[str, ...], rounds: int, engine: str, cache: Path | None, o
 
     with tempfile.TemporaryDirectory() as empty:
         os.environ["OFFBENCH_CACHE"] = str(cache.absolute() if cache else empty)
+        if "job" in parts:
+            save(whole_job(steps), "job")
+        if "evaluation" in parts:
+            save(mostly_evaluation(), "evaluation")
+        pin_to_one_core()
+        if "stepping" in parts:
+            save(over_physics(rounds), "stepping")
+        if "starts" in parts:
+            save(starts(), "starts")
         for case in (case for case in CASES if case in parts):
             save(at_each_stack_size(case, rounds), case)
+        if "heavy" in parts:
+            save(heavy_agents(rounds), "heavy")
         if "agents" in parts:
             save(every_agent(rounds, engine), "agents")
         if "d3rlpy" in parts:
             save(beside_d3rlpy(rounds), "d3rlpy")
         if "rows" in parts:
             save(against_rows(rounds), "rows")
-        if "command" in parts:
-            save(whole_command(), "command")
         if "grid" in parts:
             save(sweep_against_commands(), "grid")
         if "loading" in parts:

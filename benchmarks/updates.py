@@ -13,6 +13,7 @@ from offbench.files import cache_folder
 
 AGENT_CASES = ("td3_bc", "iql", "mopo")
 CASES = (*AGENT_CASES, "dynamics", "rollouts")
+HEAVY_AGENTS = ("cql", "combo", "mobile", "sac_n", "edac", "fql", "dt")
 UPDATES_PER_ROUND = 10
 # The environment paces the first two, and the others update as sac does.
 NO_UPDATE_OF_THEIR_OWN = ("her", "reinforce", "mbpo", "bpql")
@@ -42,6 +43,15 @@ def beside_peers(case: str, seeds: int, rounds: int) -> pd.DataFrame:
 
 def at_each_stack_size(case: str, rounds: int) -> pd.DataFrame:
     return pd.concat(beside_peers(case, seeds, rounds) for seeds in ((1, 4) if case in AGENT_CASES else (1,)))
+
+
+def heavy_agents(rounds: int) -> pd.DataFrame:
+    tables = []
+    for case in HEAVY_AGENTS:
+        same = {"case": case, "seeds": 1, "rows": ROWS}
+        table = _race({"floor": ("floor", same), "offbench": ("ours", same)}, "floor", rounds, updates=2)
+        tables.append(table.reset_index().assign(case=case))
+    return pd.concat(tables)
 
 
 def every_agent(rounds: int, mode: str) -> pd.DataFrame:
@@ -81,10 +91,12 @@ def _built_kernels() -> int:
     return len(list((cache_folder() / "compiled").rglob("*.so")))
 
 
-def _race(entries: dict[str, tuple[str, dict]], reference: str, rounds: int) -> pd.DataFrame:
+def _race(
+    entries: dict[str, tuple[str, dict]], reference: str, rounds: int, updates: int = UPDATES_PER_ROUND
+) -> pd.DataFrame:
     with ExitStack() as running:
         started = {
             name: running.enter_context(Contender(module, **arguments))
             for name, (module, arguments) in entries.items()
         }
-        return race(started, reference, rounds, UPDATES_PER_ROUND)
+        return race(started, reference, rounds, updates)

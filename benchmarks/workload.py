@@ -27,6 +27,8 @@ AS_D3RLPY = {
 
 Run = Callable[[int], object]
 """Does that many updates of every seed."""
+Act = Callable[[np.ndarray], np.ndarray]
+"""From observations `[seed, episode, ...]` to actions."""
 
 
 def transitions(rows: int) -> dict[str, np.ndarray]:

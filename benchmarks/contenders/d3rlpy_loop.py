@@ -3,7 +3,7 @@
 import d3rlpy
 
 from benchmarks import workload
-from benchmarks.workload import BATCH, Run
+from benchmarks.workload import BATCH, Act, Run
 
 CONFIGS = {
     "td3_bc": d3rlpy.algos.TD3PlusBCConfig(batch_size=BATCH),
@@ -14,9 +14,14 @@ CONFIGS = {
 
 
 def build(case: str, seeds: int, rows: int) -> Run:
+    return build_with_policy(case, seeds, rows)[0]
+
+
+def build_with_policy(case: str, seeds: int, rows: int) -> tuple[Run, Act]:
     columns = workload.transitions(rows)
     del columns["next_observations"]
     dataset = d3rlpy.dataset.MDPDataset(**columns, action_space=d3rlpy.ActionSpace.CONTINUOUS)
     algorithm = CONFIGS[case].create(device="cpu:0")
     algorithm.build_with_dataset(dataset)
-    return workload.repeat(lambda: algorithm.update(dataset.sample_transition_batch(BATCH)))
+    run = workload.repeat(lambda: algorithm.update(dataset.sample_transition_batch(BATCH)))
+    return run, lambda obs: algorithm.predict(obs[0])[None]

@@ -15,6 +15,8 @@ from offbench.engine.processor import fp32_path
 from offbench.nets.onednn import onednn_product
 from offbench.nets.products import WIDE
 
+DEEP, MODEL = (256, 256, 256), (OBS + ACTION, *workload.MODEL_HIDDEN, 2 * (OBS + 1))
+
 
 class Product(NamedTuple):
     stack: int
@@ -28,38 +30,91 @@ def forward(widths: Sequence[int], stack: int = 1, rows: int = BATCH) -> list[Pr
     return [Product(stack, rows, *pair) for pair in itertools.pairwise(widths)]
 
 
-def through(widths: Sequence[int], stack: int = 1) -> list[Product]:
+def through(widths: Sequence[int], stack: int = 1, rows: int = BATCH) -> list[Product]:
     """Forward, and back to the inputs."""
-    back = [Product(stack, BATCH, outputs, inputs, "right") for inputs, outputs in itertools.pairwise(widths)]
-    return forward(widths, stack) + back
+    back = [Product(stack, rows, outputs, inputs, "right") for inputs, outputs in itertools.pairwise(widths)]
+    return forward(widths, stack, rows) + back
 
 
-def trained(widths: Sequence[int], stack: int = 1) -> list[Product]:
+def to_weights(widths: Sequence[int], stack: int = 1, rows: int = BATCH) -> list[Product]:
+    return [Product(stack, inputs, rows, outputs, "left") for inputs, outputs in itertools.pairwise(widths)]
+
+
+def trained(widths: Sequence[int], stack: int = 1, rows: int = BATCH) -> list[Product]:
     """Forward, and back to the weights. The first layer's inputs need no gradient."""
-    weights = [
-        Product(stack, inputs, BATCH, outputs, "left") for inputs, outputs in itertools.pairwise(widths)
-    ]
-    return forward(widths[:2], stack) + through(widths[1:], stack) + weights
+    return (
+        forward(widths[:2], stack, rows) + through(widths[1:], stack, rows) + to_weights(widths, stack, rows)
+    )
+
+
+def soft_actor_critic(hidden: Sequence[int], critics: int = 2, actions: int = 1) -> list[Product]:
+    """The critics are trained on that many `actions` a state."""
+    actor, critic = (OBS, *hidden, 2 * ACTION), (OBS + ACTION, *hidden, 1)
+    target = forward(actor) + forward(critic, critics)
+    return target + trained(critic, critics, actions * BATCH) + trained(actor) + through(critic, critics)
+
+
+def edac() -> list[Product]:
+    """The slopes go back to the action, and their own gradient runs forward again."""
+    critic = (OBS + ACTION, *DEEP, 1)
+    return soft_actor_critic(DEEP, 10) + through(critic, 10) + to_weights(critic, 10)
+
+
+def mobile() -> list[Product]:
+    """Each elite draws ten next states a row, and each of those is valued."""
+    drawn = 10 * workload.ELITES * BATCH
+    values = forward((OBS, *HIDDEN, 2 * ACTION), 1, drawn) + forward((OBS + ACTION, *HIDDEN, 1), 2, drawn)
+    return soft_actor_critic(HIDDEN) + forward(MODEL, workload.ELITES) + values
+
+
+def fql() -> list[Product]:
+    hidden, inputs = (512,) * 4, OBS + ACTION
+    actor, velocity, critic = (inputs, *hidden, ACTION), (inputs + 1, *hidden, ACTION), (inputs, *hidden, 1)
+    targets = forward(actor) + forward(critic, 2) + 10 * forward(velocity)
+    return targets + trained(actor) + through(critic, 2) + trained(velocity) + trained(critic, 2)
+
+
+def decision_transformer(sequences: int = 64, steps: int = 20, width: int = 128) -> list[Product]:
+    """Only a third of the last block's outputs are read. Embedding a timestep needs no product."""
+    rows, tokens, products = sequences * steps, 3 * steps, []
+    for inputs in (1, OBS, ACTION):
+        products += trained((inputs, width), 1, rows)
+    for read in (tokens, tokens, steps):
+        layers = [((width, 3 * width), tokens), ((width, width, 4 * width, width), read)]
+        for widths, count in layers:
+            products += through(widths, 1, sequences * count) + to_weights(widths, 1, sequences * count)
+        products += 2 * [
+            Product(sequences, read, width, tokens, "right"),
+            Product(sequences, read, tokens, width),
+        ]
+        products += 2 * [Product(sequences, tokens, read, width, "left")]
+    return products + through((width, ACTION), 1, rows) + to_weights((width, ACTION), 1, rows)
 
 
 def two_updates(case: str) -> list[Product]:
     actor, squashed = (OBS, *HIDDEN, ACTION), (OBS, *HIDDEN, 2 * ACTION)
     critic, value = (OBS + ACTION, *HIDDEN, 1), (OBS, *HIDDEN, 1)
-    model = (OBS + ACTION, *workload.MODEL_HIDDEN, 2 * (OBS + 1))
     critics = forward(critic, 2) + trained(critic, 2)
     rows = workload.ROLLOUT_ROWS
     return {
         "td3_bc": 2 * (forward(actor) + critics) + trained(actor) + through(critic),
         "iql": 2 * (forward(value) + trained(value) + critics + trained(actor)),
-        "mopo": 2 * (forward(squashed) + critics + trained(squashed) + through(critic, 2)),
-        "dynamics": 2 * trained(model, MEMBERS),
-        "rollouts": 2 * (forward(squashed, 1, rows) + forward(model, MEMBERS, rows)),
+        "mopo": 2 * soft_actor_critic(HIDDEN),
+        "cql": 2 * soft_actor_critic(DEEP, actions=31),
+        "combo": 2 * soft_actor_critic(DEEP, actions=31),
+        "sac_n": 2 * soft_actor_critic(DEEP, critics=10),
+        "edac": 2 * edac(),
+        "mobile": 2 * mobile(),
+        "fql": 2 * fql(),
+        "dt": 2 * decision_transformer(),
+        "dynamics": 2 * trained(MODEL, MEMBERS),
+        "rollouts": 2 * (forward(squashed, 1, rows) + forward(MODEL, MEMBERS, rows)),
     }[case]
 
 
 @cache
 def _arena(role: str) -> Tensor:
-    return torch.randn(MEMBERS * workload.ROLLOUT_ROWS * max(HIDDEN))
+    return torch.randn(2**23)
 
 
 def _operand(role: str, stack: int, rows: int, columns: int, transposed: bool = False) -> Tensor:

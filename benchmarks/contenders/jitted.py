@@ -7,10 +7,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from benchmarks import workload
-from benchmarks.workload import ACTION, BATCH, HIDDEN, MEMBERS, OBS, Run
+from benchmarks.workload import ACTION, BATCH, HIDDEN, MEMBERS, OBS, Act, Run
 
 GAMMA, TAU, UPDATES_PER_CALL = 0.99, 0.005, 10
 ADAM = optax.adam(3e-4)
@@ -184,6 +185,11 @@ def initial_state(case: str, key: Array) -> Tree:
 
 
 def build(case: str, seeds: int, rows: int) -> Run:
+    return build_with_policy(case, seeds, rows)[0]
+
+
+def build_with_policy(case: str, seeds: int, rows: int) -> tuple[Run, Act]:
+    """The policy is `td3_bc`'s."""
     columns = workload.transitions(rows)
     real = [
         jnp.asarray(columns[key])
@@ -212,4 +218,5 @@ def build(case: str, seeds: int, rows: int) -> Run:
             carry = call(*carry, data)
         jax.block_until_ready(carry)
 
-    return run
+    act = jax.jit(jax.vmap(lambda actor, obs: jnp.tanh(mlp(actor, obs)), (0 if seeds > 1 else None, 0)))
+    return run, lambda obs: np.asarray(act(carry[0]["actor"], obs))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss, silu, softplus
 
 from benchmarks import workload
-from benchmarks.workload import ACTION, BATCH, HIDDEN, OBS, Run
+from benchmarks.workload import ACTION, BATCH, HIDDEN, OBS, Act, Run
 
 GAMMA, TAU = 0.99, 0.005
 
@@ -169,25 +169,37 @@ AGENTS = {"td3_bc": TD3BC, "iql": IQL, "mopo": MOPO}
 
 
 def build(case: str, seeds: int, rows: int) -> Run:
-    data = {key: torch.from_numpy(column) for key, column in workload.transitions(rows).items()}
-    real = [data[key] for key in ("observations", "actions", "rewards", "next_observations", "terminals")]
     if case in ("dynamics", "rollouts"):
-        return workload.repeat(_model_update(case, real))
-    agent = AGENTS[case](OBS, ACTION, HIDDEN, workload.STEPS)
+        return workload.repeat(_model_update(case, _columns(rows)))
+    return build_with_policy(case, seeds, rows)[0]
 
+
+def build_with_policy(case: str, seeds: int, rows: int) -> tuple[Run, Act]:
+    agent = AGENTS[case](OBS, ACTION, HIDDEN, workload.STEPS)
+    act = torch.inference_mode()(lambda obs: agent.actor(torch.from_numpy(obs)).tanh().numpy())
+    return workload.repeat(_agent_update(agent, _columns(rows))), act
+
+
+def _columns(rows: int) -> list[Tensor]:
+    data = workload.transitions(rows)
+    keys = ("observations", "actions", "rewards", "next_observations", "terminals")
+    return [torch.from_numpy(data[key]) for key in keys]
+
+
+def _agent_update(agent: TD3BC | IQL | MOPO, real: list[Tensor]) -> Callable[[], object]:
     def draw(columns: list[Tensor], size: int) -> list[Tensor]:
-        picks = torch.randint(rows, (size,))
+        picks = torch.randint(len(columns[0]), (size,))
         return [column[picks] for column in columns]
 
-    if case != "mopo":
-        return workload.repeat(lambda: agent.update(*draw(real, BATCH)))
+    if not isinstance(agent, MOPO):
+        return lambda: agent.update(*draw(real, BATCH))
     imagined = [column.clone() for column in real]
 
     def update() -> None:
         parts = zip(draw(real, workload.REAL_ROWS), draw(imagined, BATCH - workload.REAL_ROWS), strict=True)
         agent.update(*map(torch.cat, parts))
 
-    return workload.repeat(update)
+    return update
 
 
 def _model_update(case: str, real: list[Tensor]) -> Callable[[], object]:

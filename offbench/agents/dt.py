@@ -25,6 +25,7 @@ from offbench.settings import Count, Flag, Fraction, NonNegative, Positive, Real
 from offbench.tasks.task import Task
 
 PUBLISHED_WARMUP, MOST_TIMESTEPS = 10_000, 4096
+OBSERVATION_TOKENS = slice(1, None, 3)
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ class SequenceActor(Network):
         time = self.clock((timestep == torch.arange(self.timesteps, device=obs.device)).float())
         inputs = zip(self.embeddings, (to_go.unsqueeze(-1), obs, action), strict=True)
         tokens = torch.stack([embed(each.flatten(1, 2)) + time for embed, each in inputs], 2)
-        outputs = self.transformer(tokens.view(*obs.shape[:2], -1, time.shape[-1]), noise)
-        return self.head(outputs[:, :, 1::3].flatten(1, 2)).tanh().view_as(action)
+        outputs = self.transformer(tokens.view(*obs.shape[:2], -1, time.shape[-1]), noise, OBSERVATION_TOKENS)
+        return self.head(outputs.flatten(1, 2)).tanh().view_as(action)
 
 
 class DT(NetworkAgent[DTConfig]):

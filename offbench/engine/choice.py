@@ -19,7 +19,7 @@ Mode = Literal["auto", "eager", "compiled", "cuda-graph"]
 Precision = Literal["fp32", "bf16"]
 
 # About where the time saved repays a first compilation. A CPU pays for every seed, and a GPU hardly does.
-CPU_COMPILES_FROM_UPDATES = 30_000
+CPU_COMPILES_FROM_UPDATES = 15_000
 GPU_COMPILES_FROM_STEPS = 100_000
 
 

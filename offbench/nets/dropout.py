@@ -7,12 +7,18 @@ from torch import Tensor, nn
 
 from offbench.nets.noise import Noise
 
+ALL = slice(0, None, 1)
 
-def drop(x: Tensor, rate: float, noise: Noise | None) -> Tensor:
-    """`x` has each seed's values together. With no `noise` it is left as it is."""
+
+def drop(x: Tensor, rate: float, noise: Noise | None, rows: slice = ALL) -> Tensor:
+    """`x` has each seed's values together. With no `noise` it is left as it is.
+
+    If `x` is only some `rows` of a larger tensor, they lose what they would have lost there.
+    """
     if noise is None or not rate:
         return x
-    return x * noise.mask(1 - rate, x.numel() // noise.seeds).view(x.shape) / (1 - rate)
+    kept = noise.mask(1 - rate, rows.step * x.numel() // noise.seeds).view(*x.shape[:-2], -1, x.shape[-1])
+    return x * kept[..., rows, :] / (1 - rate)
 
 
 @dataclass(eq=False)
