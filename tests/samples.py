@@ -77,6 +77,9 @@ def pendulum():
 def tiny(agent, **changes):
     """Settings that make a run take a moment."""
     config = {"hidden": (16, 16), "batch_size": 32} | ({"context": 3} if agent == "dt" else {})
+    config |= {"ifql": {"action_samples": 3, "flow_steps": 2}, "qc": {"flow_steps": 2, "n_step": 3}}.get(
+        agent, {}
+    )
     if AGENTS[agent].rollouts or changes.get("real_ratio", 1) < 1:
         model = {"hidden": (8,), "members": 4, "elites": 2, "max_updates": 10}
         config |= {"rollouts": 24, "horizon": 2, "rollout_every": 7, "rounds_kept": 2, "dynamics": model}
@@ -94,8 +97,9 @@ def learner_for(config, dynamics=None):
 
 
 def build_agent(name, seeds=(0, 1, 2), obs_dim=5, action_dim=4, steps=10, discrete=False, **changes):
-    config = replace(AGENTS[name].defaults, **{"hidden": (8, 6)} | changes)
-    return AGENTS[name](config, Setup(obs_dim, action_dim, tuple(seeds), steps, discrete))
+    kind = AGENTS[name].for_actions(discrete)
+    config = replace(kind.defaults, **{"hidden": (8, 6)} | changes)
+    return kind(config, Setup(obs_dim, action_dim, tuple(seeds), steps, discrete))
 
 
 def make_constant(network, *outputs):

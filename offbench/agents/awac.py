@@ -4,6 +4,7 @@ As in CORL, the weights are capped at 100. The authors' code normalizes them ove
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,7 +12,7 @@ from torch import Tensor
 from offbench.agents.actor_critic import ActorCritic
 from offbench.agents.base import Metrics, Setup
 from offbench.agents.networks import ActorCriticConfig
-from offbench.nets.actors import GaussianActor, LinearMeanActor
+from offbench.nets.actors import CategoricalActor, GaussianActor, LinearMeanActor
 from offbench.nets.axes import MEMBER
 from offbench.nets.noise import Noise
 from offbench.per_trial import PerTrial
@@ -30,23 +31,25 @@ class AWAC(ActorCritic[AWACConfig]):
     """Cloning weighted by the advantage over the policy's own action."""
 
     defaults = AWACConfig()
-    actor: GaussianActor
+    takes_discrete = True
+    actor: GaussianActor | CategoricalActor
 
     def __init__(self, config: AWACConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         noise = setup.initial_noise()
-        self.actor = self.trainable(self.make_actor(LinearMeanActor, noise), config.actor_lr)
+        head: Any = CategoricalActor if setup.discrete else LinearMeanActor
+        self.actor = self.trainable(self.make_actor(head, noise), config.actor_lr)
         self.critics = self.trainable(self.make_critics(noise).with_target(), config.critic_lr)
 
     def update(self, batch: Batch, noise: Noise, tick: int) -> Metrics:
         with torch.no_grad():
-            next_q = self.critics.target(batch.next_obs, self.actor.sample(batch.next_obs, noise))
+            next_q = self.critics.target(batch.next_obs, self.own_action(batch.next_obs, noise))
             target = batch.reward + batch.discount * next_q.amin(MEMBER)
         metrics = self.update_critics(batch, self.critics(batch.obs, batch.action), target)
 
         with torch.no_grad():
             q = self.critics(batch.obs, batch.action).amin(MEMBER)
-            advantage = q - self.critics(batch.obs, self.actor.sample(batch.obs, noise)).amin(MEMBER)
+            advantage = q - self.critics(batch.obs, self.own_action(batch.obs, noise)).amin(MEMBER)
         actor_loss = self.actor_loss(batch, advantage)
         self.actor.minimize(actor_loss)
         self.critics.update_target(self.config.tau)
@@ -56,6 +59,10 @@ class AWAC(ActorCritic[AWACConfig]):
         """−exp(A(s, a) / λ) log π(a | s), where λ is the temperature."""
         weight = (advantage / self.config.temperature).exp().clamp(max=self.config.max_weight)
         return -weight * self.actor.log_prob(batch.obs, batch.action)
+
+    def own_action(self, obs: Tensor, noise: Noise) -> Tensor:
+        """A draw from the policy, or each choice's chance, which gives an exact expectation."""
+        return self.actor(obs).exp() if self.setup.discrete else self.actor.sample(obs, noise)
 
     def explore(self, obs: Tensor, noise: Noise) -> Tensor:
         return self.actor.sample(obs, noise)

@@ -90,6 +90,13 @@ class Setup:
     """How many of an observation's last columns are actions that a delay still hides."""
     trial_values: tuple[dict[str, float], ...] = ()
     """For each slot, the exact values of the settings that are tensors in the agent's config."""
+    history: int = 1
+    """How many observations `obs_dim` holds side by side, with the newest first."""
+
+    @property
+    def frame_dim(self) -> int:
+        """The width of one observation, and so of a goal."""
+        return self.obs_dim // self.history
 
     @property
     def dims(self) -> tuple[int, int]:
@@ -111,6 +118,8 @@ class DataStats:
     """As the agent sees it, scaled and shifted. This and the returns are 0 where there is no data."""
     worst_return: float = 0.0
     best_return: float = 0.0
+    updates_per_step: float = 1.0
+    """At the end of the online phase."""
 
     def lowest_value(self, discount: float) -> float:
         """No policy can do worse on such rewards."""
@@ -132,6 +141,8 @@ class Agent(nn.Module, Generic[Config]):
     online: ClassVar[OnlineConfig] = OnlineConfig()
     """How it gathers rows online."""
     takes_discrete: ClassVar[bool] = False
+    discrete_form: ClassVar["type[Agent] | None"] = None
+    """The agent that takes its place on discrete actions. A subclass would lose its changes, and has none."""
     rollouts: ClassVar[RolloutConfig | None] = None
     """A model-based agent's default rollouts."""
     needs: ClassVar[tuple[str, ...]] = ()
@@ -146,6 +157,9 @@ class Agent(nn.Module, Generic[Config]):
     actor: Network
     period: int = 1
     """`update` is given its own number, counted from 1, modulo this."""
+    distinct_ticks: int | None = None
+    """If `update` tells only this many ticks apart, the later ones share the last one's compiled graph."""
+    acting_networks: tuple[str, ...] = ("actor",)
     model_draws: int = 1
     """For `imagined_next_obs`."""
     inputs_per_row: int = 1
@@ -162,6 +176,10 @@ class Agent(nn.Module, Generic[Config]):
         """With one config for each of the setup's seeds. They may differ only in their `trial_values`."""
         values = tuple(map(cls.trial_values, configs))
         return cls(stack_settings(configs[0], values, device), replace(setup, trial_values=values))
+
+    @classmethod
+    def for_actions(cls, discrete: bool) -> "type[Agent]":
+        return (discrete and vars(cls).get("discrete_form")) or cls
 
     @classmethod
     def trial_values(cls, config: Config) -> dict[str, float]:
@@ -218,7 +236,7 @@ class Agent(nn.Module, Generic[Config]):
         raise NotImplementedError
 
     def act(self, obs: Tensor, noise: Noise) -> Tensor:
-        """The action to be evaluated, in [-1, 1]."""
+        """The action to be evaluated, in [-1, 1]. If it `needs` a goal, that follows in `obs`."""
         return self.actor(obs)
 
     def explore(self, obs: Tensor, noise: Noise) -> Tensor:
@@ -236,6 +254,10 @@ class Agent(nn.Module, Generic[Config]):
         """The action and the new memory. The memory is empty at an episode's first step."""
         return self.act(obs, noise), memory
 
+    def explore_with_memory(self, obs: Tensor, noise: Noise, memory: Memory) -> tuple[Tensor, Memory]:
+        """Episodes begin at different times here, so a row's memory is zeros at its first step, or empty."""
+        return self.explore(obs, noise), memory
+
     def remember(self, memory: Memory, action: Tensor, reward: Tensor) -> Memory:
         """The memory once it holds what was really done at the last step, and the raw reward for that."""
         return memory
@@ -248,8 +270,9 @@ class Agent(nn.Module, Generic[Config]):
         return {}
 
     def acting_weights(self) -> dict[str, Tensor]:
-        """The part of `state_dict()` that `act` needs: the actor, less its optimizer and its target."""
-        state = self.actor.state_dict(prefix="actor.")
+        """The part of `state_dict()` that `act` needs: its networks, less their optimizers and targets."""
+        states = (getattr(self, name).state_dict(prefix=f"{name}.") for name in self.acting_networks)
+        state = {name: tensor for each in states for name, tensor in each.items()}
         return {name: each for name, each in state.items() if name.split(".")[1] not in ("adam", "target")}
 
     def load_acting_weights(self, weights: Mapping[str, Tensor]) -> None:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from offbench.agents.base import Idle, Metrics, RunKind, Setup
+from offbench.agents.discrete_cql import DiscreteCQL
 from offbench.agents.sac import SAC, SACConfig
 from offbench.nets.actors import SquashedGaussianActor
 from offbench.nets.axes import MEMBER
@@ -77,6 +78,7 @@ class CQL(SAC[Config]):
 
     defaults = CQLConfig()
     default_steps, default_online_steps, warmup_steps = 1_000_000, 0, 0
+    discrete_form = DiscreteCQL
     actor_head: type[SquashedGaussianActor] = CQLActor
     actor_init = MLPConfig(last_init=xavier(0.01))
     critic_init = MLPConfig(orthogonal(math.sqrt(2)), last_init=orthogonal(0.01))

@@ -15,8 +15,8 @@ from torch import Tensor
 from offbench.agents.actor_critic import ActorCritic
 from offbench.agents.base import Idle, Metrics, RunKind, Setup
 from offbench.agents.networks import Activation, ActorCriticConfig
-from offbench.nets.actors import Actor
 from offbench.nets.axes import MEMBER, mean_per_seed, td_error
+from offbench.nets.flows import Field, flow_errors, integrate
 from offbench.nets.initialization import xavier
 from offbench.nets.layers import MLPConfig
 from offbench.nets.noise import Noise
@@ -40,13 +40,6 @@ class FQLConfig(ActorCriticConfig):
         yield from super()._idle(run)
         if not self.alpha:
             yield "flow_steps", "an alpha above 0"
-
-
-class Field(Actor):
-    """A vector of the action's width, from several inputs side by side."""
-
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return self.outputs(torch.cat(inputs, -1))
 
 
 class FQL(ActorCritic[FQLConfig]):
@@ -74,32 +67,33 @@ class FQL(ActorCritic[FQLConfig]):
         actor_loss = self.actor_loss(batch, action, q, distill_loss)
         self.actor.minimize(actor_loss)
 
+        metrics = self.update_flow_and_critics(batch, noise, target)
+        return metrics | {"actor_loss": actor_loss, "q": q, "distill_loss": distill_loss}
+
+    def update_flow_and_critics(self, batch: Batch, noise: Noise, target: Tensor) -> Metrics:
         x_0, t = noise.normal_like(batch.action), noise.uniform(batch.action.shape[1], 1)
         flow_loss = self.flow_loss(batch, x_0, t)
         self.velocity.minimize(flow_loss)
-
         metrics = self.update_critics(batch, self.critics(batch.obs, batch.action), target)
-        return metrics | {
-            "flow_loss": flow_loss,
-            "actor_loss": actor_loss,
-            "q": q,
-            "distill_loss": distill_loss,
-        }
+        return metrics | {"flow_loss": flow_loss}
 
     def td_target(self, batch: Batch, noise: Noise) -> Tensor:
         """y = r + γ Q(s', μ_ω(s', z')), by the target critics."""
-        next_q = self.critics.target(batch.next_obs, self.act(batch.next_obs, noise))
-        next_q = next_q.amin(MEMBER) if self.config.backup == "min" else next_q.mean(MEMBER)
-        return batch.reward + batch.discount * next_q
+        next_q = self.critics.target(batch.next_obs, self.next_action(batch, noise))
+        return batch.reward + batch.discount * self.backed_up(next_q)
+
+    def next_action(self, batch: Batch, noise: Noise) -> Tensor:
+        return self.act(batch.next_obs, noise)
+
+    def backed_up(self, q: Tensor) -> Tensor:
+        return q.amin(MEMBER) if self.config.backup == "min" else q.mean(MEMBER)
 
     def critic_loss(self, batch: Batch, q: Tensor, target: Tensor) -> Tensor:
         return td_error(q, target).square().mean(MEMBER)
 
     def flow_loss(self, batch: Batch, x_0: Tensor, t: Tensor) -> Tensor:
         """‖v_θ(t, s, x_t) − (x_1 − x_0)‖², on the line from the noise x_0 to the data's action x_1."""
-        x_1 = batch.action
-        x_t = x_0.lerp(x_1, t)  # (1 − t) x_0 + t x_1
-        return (self.velocity(batch.obs, x_t, t) - (x_1 - x_0)).square().mean(-1)
+        return flow_errors(self.velocity, batch.obs, x_0, batch.action, t).mean(-1)
 
     def distill_loss(self, action: Tensor, flow_action: Tensor) -> Tensor:
         """‖μ_ω(s, z) − μ_θ(s, z)‖², both from the same z."""
@@ -112,10 +106,7 @@ class FQL(ActorCritic[FQLConfig]):
 
     def flow(self, obs: Tensor, x: Tensor) -> Tensor:
         """μ_θ(s, z): Euler's method from x = z at t = 0 to t = 1."""
-        steps = self.config.flow_steps
-        for step in range(steps):
-            x = x + self.velocity(obs, x, torch.full_like(x[..., :1], step / steps)) / steps
-        return x.clamp(-1, 1)
+        return integrate(self.velocity, obs, x, self.config.flow_steps)
 
     def act(self, obs: Tensor, noise: Noise) -> Tensor:
         return self.actor(obs, noise.normal(obs.shape[1], self.setup.action_dim)).clamp(-1, 1)

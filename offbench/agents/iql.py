@@ -12,10 +12,10 @@ from torch import Tensor
 from offbench.agents.actor_critic import ActorCritic
 from offbench.agents.base import Idle, Metrics, RunKind, Setup
 from offbench.agents.networks import ActorCriticConfig
-from offbench.nets.actors import DeterministicActor, GaussianActor, LinearMeanActor
+from offbench.nets.actors import CategoricalActor, DeterministicActor, GaussianActor, LinearMeanActor
 from offbench.nets.axes import MEMBER, td_error
 from offbench.nets.noise import Noise
-from offbench.nets.values import StateValue
+from offbench.nets.values import StateValue, expectile_loss
 from offbench.per_trial import PerTrial
 from offbench.replay.rows import Batch
 from offbench.settings import Flag, NonNegative, Positive, Share, added
@@ -39,7 +39,9 @@ class IQLConfig(ActorCriticConfig):
         yield from super()._idle(run)
         if not run.offline_steps:
             yield "actor_lr_decay", "offline updates (--steps)"
-        if self.deterministic:
+        if run.discrete:
+            yield from ((key, "continuous actions") for key in ("deterministic", "tanh_mean", "fixed_std"))
+        elif self.deterministic:
             yield from ((key, "deterministic=false") for key in ("tanh_mean", "fixed_std"))
         if not self.beta and self.max_weight >= 1:
             yield "max_weight", "a beta above 0"
@@ -49,11 +51,13 @@ class IQL(ActorCritic[IQLConfig]):
     """Implicit Q-learning: expectile values and an advantage-weighted actor."""
 
     defaults = IQLConfig()
+    takes_discrete = True
 
     def __init__(self, config: IQLConfig, setup: Setup) -> None:
         super().__init__(config, setup)
         noise, gaussian = setup.initial_noise(), GaussianActor if config.tanh_mean else LinearMeanActor
-        actor = self.make_actor(DeterministicActor if config.deterministic else gaussian, noise)
+        head = DeterministicActor if config.deterministic else gaussian
+        actor = self.make_actor(CategoricalActor if setup.discrete else head, noise)
         if isinstance(actor, GaussianActor):
             actor.log_std.requires_grad_(not config.fixed_std)
         self.actor = self.trainable(actor, config.actor_lr, decay_steps=config.actor_lr_decay * setup.steps)
@@ -79,8 +83,7 @@ class IQL(ActorCritic[IQLConfig]):
 
     def value_loss(self, batch: Batch, q: Tensor, v: Tensor) -> Tensor:
         """The expectile loss |τ − 1(u < 0)| u², where u = Q(s, a) − V(s) by the target critics."""
-        u, tau = q - v, self.config.expectile
-        return torch.where(u < 0, 1 - tau, tau) * u.square()
+        return expectile_loss(q - v, self.config.expectile)
 
     def critic_loss(self, batch: Batch, q: Tensor, target: Tensor) -> Tensor:
         """(r + γ V(s') − Q(s, a))², averaged over the critics."""
@@ -92,11 +95,11 @@ class IQL(ActorCritic[IQLConfig]):
         return weight * self.cloning_loss(batch)
 
     def cloning_loss(self, batch: Batch) -> Tensor:
-        if isinstance(self.actor, GaussianActor):
+        if isinstance(self.actor, GaussianActor | CategoricalActor):
             return -self.actor.log_prob(batch.obs, batch.action)
         return (self.actor(batch.obs) - batch.action).square().sum(-1)
 
     def explore(self, obs: Tensor, noise: Noise) -> Tensor:
-        if isinstance(self.actor, GaussianActor):
+        if isinstance(self.actor, GaussianActor | CategoricalActor):
             return self.actor.sample(obs, noise)
         return self.actor(obs) + 0.1 * noise.normal(obs.shape[1], self.setup.action_dim)

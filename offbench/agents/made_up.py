@@ -10,7 +10,7 @@ from offbench.agents.base import Agent, Config
 from offbench.agents.reinforce import Reinforce
 from offbench.engine.stepping import rehearsal
 from offbench.errors import InputError
-from offbench.nets.noise import Stream
+from offbench.nets.noise import Noise, Stream
 from offbench.replay.rows import Batch
 
 LARGEST = {"batch_size": 256, "critics": 10, "context": 4}
@@ -46,7 +46,9 @@ def batch_rows(agent: Agent) -> int:
 
 def _made_up_batch(agent: Agent) -> Batch:
     setup, noise = agent.setup, Stream(agent.setup.seeds, "rehearsal").at(0)
-    shape = (batch_rows(agent), agent.config.context) if agent.has_memory else (batch_rows(agent),)
+    traits, rows = agent.traits(), batch_rows(agent)
+    shape = (rows, agent.config.context) if agent.has_memory and not traits.takes_chunks else (rows,)
+    chunk = (agent.config.n_step,) if traits.takes_chunks else ()
     # Later seeds get wider values, so that a maximum over all seeds is never the first one's.
     spread = torch.tensor(setup.seeds).view(-1, *[1] * len(shape)) + 1
     obs, next_obs = (spread.unsqueeze(-1) * noise.normal(*shape, setup.obs_dim) for _ in range(2))
@@ -68,5 +70,13 @@ def _made_up_batch(agent: Agent) -> Batch:
         true_obs=obs[..., :state],
         true_next_obs=next_obs[..., :state],
         timestep=torch.zeros_like(reward, dtype=torch.int64),
-        valid=torch.ones_like(goes_on),
+        valid=goes_on.new_ones(*goes_on.shape, *chunk),
+        action_chunk=2 * noise.uniform(*shape, *chunk, setup.action_dim) - 1,
+        goal=next_obs[..., : setup.frame_dim],
+        value_goal=next_obs[..., : setup.frame_dim],
     )
+
+
+def made_up_input(agent: Agent, noise: Noise, rows: int) -> Tensor:
+    """What `act` takes."""
+    return noise.normal(rows, agent.setup.obs_dim + agent.traits().takes_goal * agent.setup.frame_dim)

@@ -15,7 +15,7 @@ from offbench.nets.layers import PLAIN, MLPConfig
 from offbench.nets.network import Network
 from offbench.nets.noise import Noise
 from offbench.nets.per_trial import aligned, is_on
-from offbench.nets.values import Critics
+from offbench.nets.values import ChoiceCritics, Critics
 from offbench.per_trial import PerTrial, PerTrialUnlessZero
 from offbench.plugins import Plugin, Registry
 from offbench.replay.rows import Batch
@@ -120,8 +120,8 @@ class NetworkAgent(Agent[Config]):
         self, noise: Noise, members: int = 2, inputs: int | None = None, hidden: Widths | None = None
     ) -> Critics:
         obs_dim, action_dim = self.setup.dims
-        hidden = hidden or self.config.hidden
-        return Critics(noise, inputs or obs_dim, action_dim, hidden, members, self.critic_style)
+        hidden, kind = hidden or self.config.hidden, ChoiceCritics if self.setup.discrete else Critics
+        return kind(noise, inputs or obs_dim, action_dim, hidden, members, self.critic_style)
 
     def trainable(self, network: Trained, lr: float, **options: Any) -> Trained:
         """The network with its optimizer."""

@@ -1,6 +1,6 @@
 """Agents by name: offbench's own, those of installed packages, and `package.module:Class`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from offbench import agents
 from offbench.agents.base import Agent, AgentConfig
@@ -21,12 +21,17 @@ AGENTS: dict[str, type[Agent]] = {
     "edac": agents.EDAC,
     "dt": agents.DT,
     "fql": agents.FQL,
+    "ifql": agents.IFQL,
+    "qc": agents.QC,
+    "gcbc": agents.GCBC,
+    "gciql": agents.GCIQL,
     "mopo": agents.MOPO,
     "morel": agents.MOReL,
     "combo": agents.COMBO,
     "mobile": agents.MOBILE,
     "cal_ql": agents.CalQL,
     "redq_bc": agents.REDQBC,
+    "rlpd": agents.RLPD,
     "sac": agents.SAC,
     "td3": agents.TD3,
     "ddpg": agents.DDPG,
@@ -35,7 +40,7 @@ AGENTS: dict[str, type[Agent]] = {
     "reinforce": agents.Reinforce,
     "bpql": agents.BPQL,
 }
-NAMES = {kind: name for name, kind in AGENTS.items()}
+NAMES = {form: name for name, kind in AGENTS.items() for form in (kind, kind.for_actions(discrete=True))}
 REGISTRY = Registry("agent", AGENTS, "package.module:Class")
 
 
@@ -45,6 +50,9 @@ class NamedAgent:
     kind: type[Agent]
     code: str | None = None
     """A hash of an outside agent's source, so that an edited agent is not taken for one already trained."""
+
+    def for_actions(self, discrete: bool) -> "NamedAgent":
+        return replace(self, kind=self.kind.for_actions(discrete))
 
     @property
     def lineage(self) -> tuple[str, ...]:

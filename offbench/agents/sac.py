@@ -70,22 +70,20 @@ class SAC(ActorCritic[Config]):
             target = self.td_target(batch, noise)
         q, penalty, metrics = self.values_and_penalty(batch, noise)
         metrics = metrics | self.update_critics(batch, q, target, penalty)
+        metrics = metrics | self.update_actor(batch, noise)
+        self.critics.update_target(self.config.tau)
+        return metrics
 
+    def update_actor(self, batch: Batch, noise: Noise) -> Metrics:
+        """And then the temperature."""
         action, log_prob = self.actor.sample(batch.obs, noise)
-        q = self.critics(self.states(batch)[0], action).amin(MEMBER)
+        q = self.policy_value(batch, action)
         actor_loss = self.actor_loss(batch, action, q, log_prob)
         self.actor.minimize(actor_loss)
-        metrics = metrics | {
-            "actor_loss": actor_loss,
-            "q": q,
-            "entropy": -log_prob,
-            "temperature": self.alpha(),
-        }
-
+        metrics = {"actor_loss": actor_loss, "q": q, "entropy": -log_prob, "temperature": self.alpha()}
         if self.config.temperature is None:
             metrics["temperature_loss"] = self.temperature_loss(log_prob.detach())
             self.temperature.minimize(metrics["temperature_loss"])
-        self.critics.update_target(self.config.tau)
         return metrics
 
     def td_target(self, batch: Batch, noise: Noise) -> Tensor:
@@ -93,6 +91,9 @@ class SAC(ActorCritic[Config]):
         next_action, log_prob = self.actor.sample(batch.next_obs, noise)
         next_q = self.critics.target(self.states(batch)[1], next_action).amin(MEMBER)
         return batch.reward + batch.discount * (next_q - self.alpha() * log_prob)
+
+    def policy_value(self, batch: Batch, action: Tensor) -> Tensor:
+        return self.critics(self.states(batch)[0], action).amin(MEMBER)
 
     def actor_loss(self, batch: Batch, action: Tensor, q: Tensor, log_prob: Tensor) -> Tensor:
         return self.alpha() * log_prob - q

@@ -27,11 +27,21 @@ class Traits:
     def takes_imagined_rows(self) -> bool:
         """An imagined row has no return-to-go, which an agent can do without only if it bootstraps."""
         lacks_targets = not self.bootstraps and (not self.offline or "return_to_go" in self.batch_fields)
-        return not (self.online_only or self.undoes_delay or lacks_targets)
+        needs_later_rows = self.takes_goal or self.takes_chunks
+        return not (self.online_only or self.undoes_delay or lacks_targets or needs_later_rows)
+
+    @property
+    def takes_goal(self) -> bool:
+        """Its policy is given a state to reach, and learns from goals in hindsight and not from rewards."""
+        return "goal" in self.batch_fields
+
+    @property
+    def takes_chunks(self) -> bool:
+        return "action_chunk" in self.batch_fields
 
     @property
     def needs_rewards(self) -> bool:
-        return self.bootstraps or "return_to_go" in self.batch_fields
+        return (self.bootstraps and not self.takes_goal) or "return_to_go" in self.batch_fields
 
     @property
     def needs_whole_episodes(self) -> bool:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from offbench.agents.base import Agent, AgentConfig, Setup, has_users_code
-from offbench.agents.made_up import smaller, states_after_an_update
+from offbench.agents.made_up import made_up_input, smaller, states_after_an_update
 from offbench.errors import InputError
 from offbench.nets.noise import Stream
 from offbench.nets.per_trial import with_values
@@ -42,7 +42,7 @@ def check_trials_stay_apart(kind: type[Agent], config: AgentConfig, setup: Setup
 
 def _outcome(agent: Agent) -> list[Tensor]:
     noise = Stream(SEEDS, "rehearsal").at(0)
-    obs = noise.normal(ROWS, agent.setup.obs_dim)
+    obs = made_up_input(agent, noise, ROWS)
     with torch.no_grad():
         actions = [agent.act_with_memory(obs, noise, {})[0]]
         actions += [] if agent.has_memory else [agent.explore(obs, noise)]

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from offbench.agents.base import Agent, AgentConfig, Setup
-from offbench.agents.made_up import LARGEST, batch_rows, smaller, states_after_an_update
+from offbench.agents.made_up import LARGEST, batch_rows, made_up_input, smaller, states_after_an_update
 from offbench.agents.networks import NetworkConfig
 from offbench.agents.registry import NAMES
 from offbench.agents.trial_check import check_trials_stay_apart
@@ -133,7 +133,7 @@ class _Rehearsal:
             loaded = self._build()
         loaded.load_acting_weights(self.agent.acting_weights())
         noise = Stream(loaded.setup.seeds, "rehearsal").at(0)
-        obs = noise.normal(1, self.setup.obs_dim)
+        obs = made_up_input(loaded, noise, 1)
         try:
             self.agent.act_with_memory(obs, noise, {})
         except Exception as error:

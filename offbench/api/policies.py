@@ -22,6 +22,7 @@ from offbench.seeding import check_seed
 from offbench.settings import Count, checked
 from offbench.tasks.environments import check_playable, simulator_versions
 from offbench.tasks.registration import env_code
+from offbench.tasks.set_goals import check_goals
 from offbench.tasks.task import legacy_name, success_rate
 
 log = logging.getLogger(__name__)
@@ -68,6 +69,8 @@ def evaluate(
     task = task.on_legacy_backend() if legacy else task
     runner = runner_for(policy, task, agent, network)
     check_playable(task)
+    for note in check_goals(task, episodes) if runner.takes_goal else ():
+        log.warning(note)
     if task.caveat:
         log.warning("The score is approximate. %s", task.caveat)
     knows_env = (
@@ -79,7 +82,9 @@ def evaluate(
     seeds = [own_seed if seed is None else check_seed(seed)]
     if video is not None:
         check_video(as_path(video), task)
-    with closing(Evaluator(task, seeds, episodes, runner.most_lanes)) as evaluator:
+    with closing(
+        Evaluator(task, seeds, episodes, runner.most_lanes, with_goals=runner.takes_goal)
+    ) as evaluator:
         if video is not None:
             evaluator.workers.stay_here()
             evaluator.envs.use((0, 0), filmed := Filmed(task))

@@ -1,4 +1,4 @@
-"""OGBench's state-based single-task datasets, with the ogbench package's own relabelling."""
+"""OGBench's state-based datasets: goal-conditioned, or for a single task by the package's own relabelling."""
 
 import os
 import zipfile
@@ -28,12 +28,12 @@ KINDS = {
     "scene": PLAY,
     **{f"puzzle-{size}": PLAY for size in ("3x3", "4x4", "4x5", "4x6")},
 }
-# Each name's environment and file. A name with no task number means the default task.
+# Each name's environment and file. A single-task name with no task number means the default task.
 _PARTS = {
-    f"{world}-{kind}-singletask{task}-v0": (f"{world}-singletask{task}-v0", f"{world}-{kind}-v0.npz")
+    f"{world}-{kind}{task}-v0": (f"{world}{task}-v0", f"{world}-{kind}-v0.npz")
     for world, kinds in KINDS.items()
     for kind in kinds
-    for task in ("", *(f"-task{number}" for number in range(1, 6)))
+    for task in ("", "-singletask", *(f"-singletask-task{number}" for number in range(1, 6)))
 }
 ENV_IDS = {name: env_id for name, (env_id, _) in _PARTS.items()}
 
@@ -59,9 +59,17 @@ def load(name: str, options: ReadOptions) -> Dataset:
     refuse_options(path, options)
     host = os.environ.get("OFFBENCH_OGBENCH_URL") or BASE_URL
     download_once(f"{host.rstrip('/')}/{path.name}", path, zipfile.is_zipfile)
-    with make_task_env(task(name)) as env, blaming(path):
+    with blaming(path):
         check_npz(path)
-        rows = ogbench.load_dataset(str(path), add_info=True)
+        rows = ogbench.load_dataset(str(path), add_info="singletask" in name)
+    if "singletask" not in name:  # It has no rewards, and `terminals` only marks the end of an episode.
+        return assemble(
+            rows | {"terminals": 0 * rows["terminals"], "timeouts": rows["terminals"]},
+            name,
+            options,
+            str(path),
+        )
+    with make_task_env(task(name)) as env, blaming(path):
         env.reset(seed=0)
         ogbench.relabel_utils.relabel_dataset(ENV_IDS[name], env, rows)
     # There, a mask of 0 stops bootstrapping while the episode goes on, and `terminals` marks its end.

@@ -180,7 +180,9 @@ class Dataset:
         """What a user should know on every load. The audit goes further, and takes longer."""
         warnings, task = list(self.notes), self.task
         if not self.has_rewards:
-            warnings.append("There are no rewards, so only bc can learn from this.")
+            warnings.append(
+                "There are no rewards, so only bc and goal-conditioned agents can learn from this."
+            )
         elif stranded := int((~self.has_target).sum()):
             warnings.append(
                 f"Rows that end a timed-out episode and have no next observation: {stranded:,}. They count "
@@ -278,7 +280,9 @@ class Dataset:
 
     def require_continuous(self, user: str) -> None:
         if self.discrete:
-            other = ("bc" if len(self) else "reinforce") + ", or give --continuous" * (self.task is None)
+            other = ("iql, cql, awac or bc" if len(self) else "reinforce") + ", or give --continuous" * (
+                self.task is None
+            )
             raise InputError(
                 f"{user} needs continuous actions, and {self.origin.name} has discrete ones. Use {other}."
             )

@@ -27,10 +27,12 @@ def compile_ticks(stepper: Stepper, state: Sequence[Tensor], backend: str = "ind
     for tensor, axis in list(VARYING_AXES.items()):
         torch._dynamo.maybe_mark_dynamic(tensor, axis)
     with rehearsal(state), no_collection():  # The compiler makes millions of objects, and keeps most.
-        for place, tick in enumerate(stepper.ticks):
+        compiled = {}
+        for tick in dict.fromkeys(stepper.ticks):
             # Anew for each graph, since Dynamo resets Inductor's `deterministic` after compiling one.
             with _compiler_settings(stepper.number.device):
-                stepper.ticks[place] = _compiled(tick, backend)
+                compiled[tick] = _compiled(tick, backend)
+        stepper.ticks = [compiled[tick] for tick in stepper.ticks]
 
 
 def _compiled(function: Callable[[], Outputs], backend: str) -> Callable[[], Outputs]:

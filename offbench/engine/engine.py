@@ -52,11 +52,13 @@ class Engine:
         self.adopted.add(module)
         return module.to(self.device)
 
-    def prepare(self, step: Step, state: Sequence[Tensor], period: int = 1) -> Runner:
+    def prepare(
+        self, step: Step, state: Sequence[Tensor], period: int = 1, distinct_ticks: int | None = None
+    ) -> Runner:
         """`state` is every tensor that `step` changes. A way that fails is given up for good, with a note."""
-        eager = Stepper(step, period, self.device)
+        eager, other = (Stepper(step, period, self.device, distinct_ticks) for _ in range(2))
         with attribute_rehearsal(self.adopted) as assigned:
-            runner = self._fastest(Stepper(step, period, self.device), eager, state)
+            runner = self._fastest(other, eager, state)
         if assigned and (self.compiled or self.captured):
             log.warning(
                 "The update assigns to %s, which a graph would do only once, so this run goes on eagerly, "

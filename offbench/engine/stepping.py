@@ -17,9 +17,11 @@ Runner = Callable[[int, int], Outputs]
 class Stepper:
     """A runner with one function for each tick. They count in a tensor, so Python passes them nothing."""
 
-    def __init__(self, step: Step, period: int, device: torch.device) -> None:
+    def __init__(self, step: Step, period: int, device: torch.device, distinct: int | None = None) -> None:
+        """With only so many `distinct` ticks, the later ones are the last of those."""
         self.number = torch.zeros((), dtype=torch.int64, device=device)
-        self.ticks = [_counting(step, self.number, tick) for tick in range(period)]
+        self.ticks = [_counting(step, self.number, tick) for tick in range(min(period, distinct or period))]
+        self.ticks += self.ticks[-1:] * (period - len(self.ticks))
 
     def __call__(self, start: int, stop: int) -> Outputs:
         self.number.fill_(start)

@@ -24,10 +24,16 @@ class Evaluator:
     """It keeps its environments between evaluations. `failures` says why a slot has no episodes."""
 
     def __init__(
-        self, task: Task, seeds: Sequence[int], episodes: int, lanes: int | None = None, evaluations: int = 1
+        self,
+        task: Task,
+        seeds: Sequence[int],
+        episodes: int,
+        lanes: int | None = None,
+        evaluations: int = 1,
+        with_goals: bool = False,
     ) -> None:
         self.seeds, self.episodes = seeds, episodes
-        self.envs = VectorEnv(task, len(seeds), min(episodes, lanes or MOST_LANES), keeps_transitions=False)
+        self.envs = VectorEnv(task, len(seeds), min(episodes, lanes or MOST_LANES), False, with_goals)
         planned_steps = evaluations * len(seeds) * episodes * (task.time_limit or 0)
         self.workers = EnvWorkers(self.envs, planned_steps, ready=max(2, len(seeds), episodes // evaluations))
         self.failures: dict[int, str] = {}

@@ -65,7 +65,7 @@ class EnvWorkers:
         if self._pool or self.count == 1:
             return
         envs = self.envs
-        fresh = partial(VectorEnv, envs.task, *envs.rewards.shape, envs.keeps_transitions)
+        fresh = partial(VectorEnv, envs.task, *envs.rewards.shape, envs.keeps_transitions, envs.with_goals)
         try:
             self._pool = WorkerPool(self.count, with_registration(envs.task, fresh), self._ready)
         except Exception as error:

@@ -11,6 +11,7 @@ import torch
 from offbench.agents.base import Agent, Setup
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
+from offbench.experiment.history import with_history
 from offbench.experiment.options import RunOptions
 from offbench.experiment.settings import Settings
 from offbench.experiment.start.point import StartingPoint
@@ -45,11 +46,16 @@ class RunConfig:
         return self.experiment.key
 
     @cached_property
+    def observed(self) -> Dataset:
+        """The dataset as the agent and the dynamics model see it."""
+        return with_history(self.dataset, self.settings.history.history)
+
+    @cached_property
     def shared(self) -> tuple[object, ...]:
         """What the trials of a stack must agree on."""
         options = replace(self.options, config={})
         start = self.experiment.earlier_updates, self.experiment.online_rows
-        return self.experiment.agent, self.settings.shared(), options, len(self.dataset), start
+        return self.experiment.agent, self.settings.shared(), options, len(self.observed), start
 
     @property
     def checkpoint_every(self) -> int:
@@ -82,10 +88,10 @@ class RunConfig:
     def usable_rows(self) -> np.ndarray:
         """Which rows the agent can learn from."""
         bootstraps = self.settings.agent_class.traits().bootstraps
-        return self.dataset.has_target if bootstraps else np.ones(len(self.dataset), bool)
+        return self.observed.has_target if bootstraps else np.ones(len(self.observed), bool)
 
     def agent_setup(self, seeds: tuple[int, ...]) -> Setup:
-        data, bounds = self.dataset, self.experiment.action_bounds
+        data, bounds = self.observed, self.experiment.action_bounds
         return Setup(
             data.observation_dim,
             bounds.choices if data.discrete else data.action_dim,
@@ -94,6 +100,7 @@ class RunConfig:
             data.discrete,
             data.observation_layout,
             data.task.pending_width if data.task else 0,
+            history=self.settings.history.history,
         )
 
 
@@ -113,11 +120,11 @@ class Trial:
 
     def held_out(self) -> np.ndarray:
         """Which rows stay out of training. Agents with the same seed hold out the same."""
-        return held_out_rows(self.config.dataset, self.config.experiment.holdout, self.seed)
+        return held_out_rows(self.config.observed, self.config.experiment.holdout, self.seed)
 
     def training_data(self) -> Dataset:
         """All that the normalizer and the dynamics are fitted on."""
-        dataset = self.config.dataset
+        dataset = self.config.observed
         return dataset.select(np.flatnonzero(~self.held_out())) if self.config.experiment.holdout else dataset
 
     def sampled_rows(self) -> np.ndarray:

@@ -49,6 +49,7 @@ def configure(
     data = source.open(asked.observation_delay, asked.action_delay, bool(online and online.augment))
     dataset, name = data.dataset, data.dataset.origin.name
     arguments = train_arguments(agent.name, agent.kind, source, asked)
+    agent = agent.for_actions(dataset.discrete)
     asked, notes = validation.only_possible_phases(agent, dataset, asked)
 
     fine_tuning = bool(asked.with_lengths(agent.kind).online_steps)
@@ -84,7 +85,7 @@ def configure(
     settings = start.with_reward_factor(settings) if start else settings
     settings = settings.resolved(dataset, steps, online_steps, trained=start is not None)
     notes += validation.check_resolved(agent.name, settings, dataset, options)
-    simulator, about_scores = validation.find_simulator(source, data, options)
+    simulator, about_scores = validation.find_simulator(source, data, options, agent.kind.traits().takes_goal)
     notes += [*about_scores, *data.notes, *missing_preset_note(agent, name) * (asked.presets and not named)]
 
     overridden = [*asked.config, *(key for key in PROTOCOL if getattr(asked, key) is not None)]

@@ -36,7 +36,7 @@ def stack_size_within(config: RunConfig, budget: int, needed: int) -> int:
 
 
 def bytes_per_seed(config: RunConfig, own_rows: bool = False) -> int:
-    settings, data = config.settings, config.dataset
+    settings, data = config.settings, config.observed
     size, rollouts = settings.agent.batch_size, settings.rollouts
     rows = len(data) * own_rows + 3 * size * (settings.td.n_step - 1)
     if settings.online:

@@ -10,9 +10,11 @@ from offbench.data.units import reward_unit
 from offbench.dynamics.config import RolloutConfig
 from offbench.dynamics.examples import MIN_ROWS
 from offbench.errors import InputError
+from offbench.experiment.history import History
 from offbench.experiment.weighting import NEEDS, Weighting
 from offbench.online.config import OFFLINE_ROW_SETTINGS, OnlineConfig
 from offbench.per_trial import per_trial_values
+from offbench.schedule import Schedule
 from offbench.settings import (
     changed,
     check_keys,
@@ -24,6 +26,7 @@ from offbench.settings import (
 )
 
 NO_ROLLOUTS = RolloutConfig(real_ratio=1.0)
+NO_HISTORY = History()
 NORMALIZED_RETURN_RANGE = 1000
 HALT_COST = 200
 """How far a halt is below the worst that the data allows: Unifloral's offset."""
@@ -44,7 +47,7 @@ def whole_number_settings(agent_class: type[Agent]) -> set[str]:
 def _default_parts(agent_class: type[Agent]) -> list[Any]:
     traits = agent_class.traits()
     rollouts = agent_class.rollouts or (NO_ROLLOUTS if traits.takes_imagined_rows else None)
-    parts = (rollouts, Weighting(), traits.bootstraps and agent_class.online, agent_class.defaults)
+    parts = (rollouts, Weighting(), History(), traits.bootstraps and agent_class.online, agent_class.defaults)
     return list(filter(None, parts))
 
 
@@ -60,6 +63,7 @@ class Settings:
     has_data: bool
     reward_factor: float = 1.0
     """What `normalize_rewards` came to."""
+    history: History = NO_HISTORY
 
     @classmethod
     def of(
@@ -76,6 +80,7 @@ class Settings:
             changed(agent_class.online, others) if online else None,
             changed(Weighting(), others),
             has_data,
+            history=changed(NO_HISTORY, others if has_data else {}),
         )
 
     @property
@@ -106,7 +111,7 @@ class Settings:
         if traits.takes_imagined_rows and not self.rollouts:
             phases["real_ratio"] = 1.0
         if self.has_data:
-            phases |= self.weighting.in_effect()
+            phases |= self.weighting.in_effect() | stored(self.history)
         if self.online and traits.bootstraps:
             online = stored(self.online)
             phases |= {key: online[key] for key in online if self.has_data or key not in OFFLINE_ROW_SETTINGS}
@@ -126,14 +131,16 @@ class Settings:
         return self.as_dict() | dict.fromkeys(own, "per trial")
 
     def earlier_values(self) -> dict[str, Any]:
-        parts = filter(None, (self.rollouts, self.online, self.weighting, self.agent))
+        parts = filter(
+            None, (self.rollouts, self.online, self.weighting, self.has_data and self.history, self.agent)
+        )
         return {key: value for part in parts for key, value in earlier_values(part).items()}
 
     def inapplicable(self, dataset: Dataset, steps: int, online_steps: int) -> dict[str, str]:
         """The settings of something that this run does not have, each with what that is."""
         absent = dict.fromkeys(flatten(NO_ROLLOUTS), "model rollouts, so a real_ratio below 1")
         absent |= dict.fromkeys(flatten(OnlineConfig()), "a dataset" if self.online else "--online-steps")
-        absent |= dict.fromkeys(flatten(Weighting()), "a dataset")
+        absent |= dict.fromkeys([*flatten(Weighting()), *flatten(NO_HISTORY)], "a dataset")
         if self.has_data:
             absent |= {key: " or ".join(f"sampling={kind}" for kind in NEEDS[key]) for key in NEEDS}
         present, switched_off = self.as_dict(), self.switched_off()
@@ -177,6 +184,8 @@ class Settings:
         stats = DataStats(
             self.real_rows, (task and task.time_limit) or 1, task.reference_returns if task else None
         )
+        if self.online:
+            stats = replace(stats, updates_per_step=Schedule.parse(self.online.updates_per_step, 1).last)
         if not self.has_data:
             return stats
         return replace(

@@ -34,7 +34,7 @@ def check_start(trials: Sequence[Trial]) -> None:
 
 
 def _check_data(file: StartFile, config: RunConfig) -> None:
-    data, note, tensors = config.dataset, file.note, load_tensors(file.path, object)[0]
+    data, note, tensors = config.observed, file.note, load_tensors(file.path, object)[0]
     own = action_scaling(data.observation_dim, config.experiment.action_bounds, data.discrete)
     low, high = tensors["scaling.action_low"], tensors["scaling.action_high"]
 
@@ -49,6 +49,7 @@ def _check_data(file: StartFile, config: RunConfig) -> None:
                 f"has {ours}. {remedy}"
             )
 
+    check(note.history, config.settings.history.history, "Give the source's history.", "history=")
     check(
         widths(len(tensors["scaling.obs_mean"]), len(low), note.discrete),
         widths(data.observation_dim, len(own.action_low), data.discrete),

@@ -15,11 +15,13 @@ from offbench.dynamics.rollouts import termination_rule
 from offbench.engine.conditions import torch_defaults
 from offbench.errors import InputError
 from offbench.experiment.config import Trial
+from offbench.experiment.history import unbroken_rows_before, with_history
 from offbench.experiment.options import RunOptions
 from offbench.experiment.settings import Settings
 from offbench.experiment.source import RunData, Source
 from offbench.experiment.start_checks import check_start
 from offbench.extras import import_extra
+from offbench.tasks.set_goals import check_goals
 
 FITTED_ON_DATA = ("unit_free", "normalize", "normalize_rewards", "standardize_rewards")
 
@@ -44,6 +46,8 @@ def check_options(agent: NamedAgent, source: Source, asked: RunOptions) -> None:
         raise InputError("A dataset's rows have no delay. Leave out the dataset or the delays.")
     if options.online_steps and traits.offline and not traits.bootstraps:
         raise InputError(f"{name} learns no values, so it cannot be fine-tuned. Leave out --online-steps.")
+    if options.online_steps and traits.takes_goal:
+        raise InputError(f"{name} draws its goals from a dataset, and has no online phase. Leave it out.")
     if not options.steps and not options.online_steps:
         raise InputError("steps cannot be 0 with no online steps. Give a whole number of at least 1.")
     if options.start_from and options.workers > 1:
@@ -123,11 +127,30 @@ def check_settings(
 
 def check_resolved(name: str, settings: Settings, dataset: Dataset, options: RunOptions) -> list[str]:
     notes = _check_online(name, settings, dataset, options.online_steps or 0) if settings.online else []
+    notes += _check_windows(name, settings, dataset) if settings.has_data else []
     if rollouts := settings.rollouts:
-        check_parts(rollouts, dataset.observation_dim, dataset.action_dim)
+        check_parts(rollouts, settings.history.history * dataset.observation_dim, dataset.action_dim)
         if settings.agent_class.traits().draws_from_model and rollouts.dynamics.elites == 1:
             notes.append(f"With one elite, the members cannot disagree, so {name} sees no uncertainty.")
         notes += filter(None, [termination_rule(dataset, rollouts)[1]])
+    return notes
+
+
+def _check_windows(name: str, settings: Settings, dataset: Dataset) -> list[str]:
+    """Of single transitions, few have the neighbours that a history, a chunk or a later goal is made of."""
+    traits, frames = settings.agent_class.traits(), settings.history.history
+    rows, notes = with_history(dataset, frames), []
+    remedy = "Use whole episodes, as `distill --unit episode` keeps them."
+    if len(rows) < len(dataset):
+        lost = f"{len(dataset) - len(rows):,} of {len(dataset):,} rows"
+        notes.append(f"{lost} lack the observations before them, and are left out. {remedy}")
+    length = settings.td.n_step if traits.takes_chunks else 1 + traits.takes_goal
+    share = ((unbroken_rows_before(rows) >= length - 1) | rows.terminated).mean() if length > 1 else 1
+    if traits.takes_goal and not dataset.has_next_observation.any():
+        raise InputError(f"No row of {dataset.origin.label} has a later state to take as a goal. {remedy}")
+    if share < 0.5:
+        found = f"{share:.1%} of the rows of {dataset.origin.label} end a stretch of {length} in a row"
+        notes.append(f"Only {found}, and {name} learns its values or its goals from those. {remedy}")
     return notes
 
 
@@ -168,7 +191,7 @@ def _check_online(name: str, settings: Settings, dataset: Dataset, steps: int) -
 
 
 def find_simulator(
-    source: Source, data: RunData, options: RunOptions
+    source: Source, data: RunData, options: RunOptions, takes_goal: bool
 ) -> tuple[dict[str, str] | None, list[str]]:
     """The simulator's versions, or None and the reason why there will be no score."""
     task, found, notes = data.dataset.task, None, []
@@ -186,6 +209,11 @@ def find_simulator(
             raise data.simulator
         else:
             notes = [f"There will be no score. {data.simulator}"]
+    if task and found and takes_goal:
+        try:
+            notes += check_goals(task, options.eval_episodes or 0)
+        except InputError as error:
+            found, notes = None, [f"There will be no score. {error}"]
     if options.keep_best and not (found and options.eval_episodes):
         raise InputError(
             "--keep-best picks a policy by its evaluations, and this run has none. Give --env and "
@@ -206,7 +234,7 @@ def check_trials(trials: Sequence[Trial]) -> None:
 
 
 def _check_rows(trial: Trial) -> None:
-    dataset, settings = trial.config.dataset, trial.config.settings
+    dataset, settings = trial.config.observed, trial.config.settings
     if not settings.has_data:
         return
     if not len(trial.sampled_rows()):

@@ -17,6 +17,11 @@ def normal_log_density(standardized: Tensor, log_std: Tensor) -> Tensor:
     return -standardized.square() / 2 - log_std - math.log(2 * math.pi) / 2
 
 
+def one_hot_of_best(scores: Tensor) -> Tensor:
+    """Along the last axis. Of equal scores, the first is the best."""
+    return (scores.argmax(-1, keepdim=True) == torch.arange(scores.shape[-1], device=scores.device)).float()
+
+
 class Actor(Network):
     """A network with `heads` outputs for each dimension of the action."""
 
@@ -42,6 +47,14 @@ class CategoricalActor(Actor):
 
     def forward(self, obs: Tensor) -> Tensor:
         return self.outputs(obs).log_softmax(-1)
+
+    def sample(self, obs: Tensor, noise: Noise) -> Tensor:
+        """One-hot, by the Gumbel-max trick."""
+        log_probs = self(obs)
+        return one_hot_of_best(log_probs - (-noise.uniform(*log_probs.shape[1:]).log()).log())
+
+    def log_prob(self, obs: Tensor, action: Tensor) -> Tensor:
+        return (action * self(obs)).sum(-1)
 
 
 class GaussianActor(Actor):
@@ -74,6 +87,16 @@ class GaussianActor(Actor):
 class LinearMeanActor(GaussianActor):
     def mean(self, obs: Tensor) -> Tensor:
         return self.outputs(obs)
+
+
+class UnitGaussianActor(Actor):
+    """A normal of deviation 1 around a linear mean."""
+
+    def mean(self, obs: Tensor) -> Tensor:
+        return self.outputs(obs)
+
+    def forward(self, obs: Tensor) -> Tensor:
+        return self.mean(obs).clamp(-1, 1)
 
 
 class SquashedGaussianActor(Actor):

@@ -29,6 +29,8 @@ class MLPConfig:
     dropout_source: DropoutSource = field(default_factory=DropoutSource)
     own: Plugin | None = None
     """A network of the user's own, which `build_network` makes in the MLP's place."""
+    norm_first: bool = False
+    """The norm comes before the activation instead."""
 
 
 PLAIN = MLPConfig()
@@ -81,7 +83,7 @@ class MLP(nn.Module):
         self.norms = nn.ModuleList(
             LayerNorm(noise.seeds, members, width) for _, width in hidden if style.layer_norm
         )
-        self.members, self.activation = members, style.activation
+        self.members, self.activation, self.norm_first = members, style.activation, style.norm_first
         self._dropout = Dropout(style.dropout, style.dropout_source) if style.dropout else None
 
     def forward(self, x: Tensor, members: int | None = None) -> Tensor:
@@ -92,9 +94,10 @@ class MLP(nn.Module):
             x = x.unsqueeze(MEMBER).expand(-1, members, -1, -1)
         x = x.flatten(0, MEMBER)
         for depth, layer in enumerate(hidden):
-            x = self.activation(layer(x, members))
+            x = layer(x, members)
+            x = self.activation(self.norms[depth](x, members) if self.norms and self.norm_first else x)
             if self._dropout is not None:
                 x = self._dropout(x)
-            if self.norms:
+            if self.norms and not self.norm_first:
                 x = self.norms[depth](x, members)
         return last(x, members).unflatten(0, (-1, members))

@@ -12,6 +12,11 @@ from offbench.nets.network import Network
 from offbench.nets.noise import Noise
 
 
+def expectile_loss(u: Tensor, expectile: Tensor | float) -> Tensor:
+    """|τ − 1(u < 0)| u²."""
+    return torch.where(u < 0, 1 - expectile, expectile) * u.square()
+
+
 class Critics(Network):
     """An ensemble of Q(s, a)."""
 
@@ -47,6 +52,23 @@ class Critics(Network):
         action = action + 0 * self.weights()[-1].flatten(1)[:, :1, None, None]
         values = self(obs, action)
         return values, torch.autograd.grad(values.sum(), action, create_graph=True)[0]
+
+
+class ChoiceCritics(Critics):
+    """For discrete actions, with an output for each. An action is one-hot, or the chance of each choice."""
+
+    def __init__(
+        self, noise: Noise, obs_dim: int, choices: int, hidden: Sequence[int], members: int, style: MLPConfig
+    ) -> None:
+        Network.__init__(self)
+        self.mlp = build_network(noise, (obs_dim, *hidden, choices), members, style)
+
+    def forward(self, obs: Tensor, action: Tensor) -> Tensor:
+        return (self.of_choices(obs) * action.unsqueeze(MEMBER)).sum(-1)
+
+    def of_choices(self, obs: Tensor) -> Tensor:
+        """`[seed, member, row, choice]`."""
+        return self.mlp(obs)
 
 
 class StateValue(Network):

@@ -1,7 +1,7 @@
 """A policy's file: the weights that acting needs, the scaling, and a note. A checkpoint has these too."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class PolicyNote:
     discrete: bool
     observation_layout: Layout | None
     column_names: dict[str, tuple[str, ...]]
+    history: int = field(default=1, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,8 @@ def policy_note(name: str, policy: PolicyModule, slot: int) -> PolicyNote:
     setup, own = policy.agent.setup, policy.agent.config_of(slot)
     config, earlier = stored(own), earlier_values(own)
     config = {key: value for key, value in config.items() if key not in earlier or value != earlier[key]}
-    return PolicyNote(
-        name, config, setup.seeds[slot], setup.steps, setup.discrete, setup.layout, policy.column_names
-    )
+    spaces = setup.discrete, setup.layout, policy.column_names
+    return PolicyNote(name, config, setup.seeds[slot], setup.steps, *spaces, history=setup.history)
 
 
 def policy_tensors(policy: PolicyModule, slot: int) -> dict[str, Tensor]:
@@ -76,7 +76,9 @@ def build_policy(
         **{key: tensors[f"scaling.{key}"] for key in Scaling._fields if f"scaling.{key}" in tensors}
     )
     dims = len(scaling.obs_mean), len(scaling.action_low)
-    setup = Setup(*dims, (note.seed,), note.steps, note.discrete, note.observation_layout)
+    setup = Setup(
+        *dims, (note.seed,), note.steps, note.discrete, note.observation_layout, history=note.history
+    )
     # On the meta device, critics and optimizers take no memory.
     with torch.device("meta" if agent_class.stacks and not whole else "cpu"):
         agent = agent_class.for_trials([config], setup, torch.device("cpu"))

@@ -75,11 +75,12 @@ def read_policy(
             ".safetensors files."
         )
     tensors, note = load_tensors(file, PolicyNote)
-    agent_class = find_stored_agent(note.agent, agent)
+    agent_class = find_stored_agent(note.agent, agent).for_actions(note.discrete)
     if run := run_of(file):
         _compare_code(run, agent or note.agent)
     values = note.config
-    if values.get("network_for") == "critics" and network is None and not whole:  # Few act with a critic.
+    acts_by_actor = agent_class.acting_networks == ("actor",) and not agent_class.traits().takes_chunks
+    if values.get("network_for") == "critics" and network is None and acts_by_actor and not whole:
         values = values | {"network": None, "network_for": "all"}
     config = restored(agent_class.defaults, values, {"network": network})
     try:

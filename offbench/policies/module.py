@@ -10,6 +10,9 @@ from offbench.nets.noise import Noise
 from offbench.policies.signature import Signature
 from offbench.replay.scaling import Scaling
 
+FRAMES = "earlier observations"
+"""Under `history`, the entry of the memory that the module keeps beside its agent's."""
+
 
 class Acting(Protocol):
     """All that playing a trained policy asks of it: a `PolicyModule`, or an ONNX file's `OnnxModule`."""
@@ -34,15 +37,17 @@ class PolicyModule(nn.Module):
         self.device = scaling.obs_mean.device
         setup = agent.setup
         self.signature = Signature(
-            obs_dim=setup.obs_dim,
+            obs_dim=setup.frame_dim,
             action_dim=1 if setup.discrete else setup.action_dim,
             discrete=setup.discrete,
             choices=setup.action_dim if setup.discrete else None,
-            has_memory=agent.has_memory,
+            has_memory=agent.has_memory or setup.history > 1,
             seeds=setup.seeds,
             layout=setup.layout,
             column_names=column_names,
             inputs_per_row=agent.inputs_per_row,
+            takes_goal=agent.traits().takes_goal,
+            reads_reward=agent.has_memory and type(agent).remember is not Agent.remember,
         )
 
     def reset(self, key: str | None = None) -> None:
@@ -50,12 +55,34 @@ class PolicyModule(nn.Module):
 
     def forward(self, obs: Tensor, noise: Noise, memory: Memory) -> tuple[Tensor, Memory]:
         """The action to be evaluated. The memory is empty at an episode's first step."""
-        action, memory = self.agent.act_with_memory(self.scaling.observation(obs), noise, memory)
-        return self.scaling.raw_action(action), memory
+        width, history, frames = self.signature.obs_dim, self.agent.setup.history, {}
+        obs, goal = obs.split(width, -1) if self.signature.takes_goal else (obs, None)
+        if history > 1:
+            earlier = memory[FRAMES] if memory else obs.repeat(1, 1, history - 1)
+            obs = torch.cat([obs, earlier], -1)
+            frames = {FRAMES: obs[..., :-width]}
+        seen = self.scaling.observation(obs)
+        if goal is not None:
+            seen = torch.cat([seen, self.frame_scaling.observation(goal)], -1)
+        action, memory = self.agent.act_with_memory(seen, noise, _agents_own(memory))
+        return self.scaling.raw_action(action), memory | frames
+
+    @property
+    def frame_scaling(self) -> Scaling:
+        """Of the newest observation alone."""
+        mean, std = (each[..., : self.signature.obs_dim] for each in self.scaling[:2])
+        return self.scaling._replace(obs_mean=mean, obs_std=std)
 
     def remember(self, memory: Memory, action: Tensor, reward: Tensor) -> Memory:
-        return self.agent.remember(memory, self.scaling.action(action), reward)
+        if not self.agent.has_memory:
+            return memory
+        frames = {name: each for name, each in memory.items() if name == FRAMES}
+        return self.agent.remember(_agents_own(memory), self.scaling.action(action), reward) | frames
 
     def explore(self, obs: Tensor, noise: Noise) -> Tensor:
-        """The action to gather rows with. It is static."""
+        """The action to gather rows with. It is static, and so its `obs` holds any history already."""
         return self.scaling.raw_action(self.agent.explore(self.scaling.observation(obs), noise))
+
+
+def _agents_own(memory: Memory) -> Memory:
+    return {name: each for name, each in memory.items() if name != FRAMES}

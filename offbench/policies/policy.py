@@ -19,7 +19,8 @@ class Policy:
 
     An observation may be a dict where the data's were, or have a log's `columns`. A tensor gives a tensor,
     and anything else a NumPy array; a discrete action is an integer. Call `reset` at the start of each
-    episode, and give `dt` the reward for its last action from the second step on.
+    episode, and give `dt` the reward for its last action from the second step on. A goal-conditioned
+    policy also takes a `goal`, which is an observation to reach: one for all rows, or one for each.
     """
 
     def __init__(self, module: Acting) -> None:
@@ -41,23 +42,35 @@ class Policy:
         is_first = self._seed is None and not self._episode
         self._runner.reset(None if is_first else f"seed {self._seed}, episode {self._episode}")
 
-    def __call__(self, observation: Any, reward: Any = None) -> Any:
+    def __call__(self, observation: Any, reward: Any = None, *, goal: Any = None) -> Any:
         signature, is_tensor = self.module.signature, isinstance(observation, Tensor)
-        flat = flatten_observation(self._in_order(observation), signature.layout)
-        obs = torch.atleast_1d(as_float_tensor(flat, flat.device if is_tensor else torch.device("cpu")))
-        if obs.shape[-1] != signature.obs_dim:
-            raise InputError(
-                f"This policy takes observations of width {signature.obs_dim}, not of shape "
-                f"{tuple(obs.shape)}. Use it on the task that it was trained for."
-            )
+        obs = self._flat(observation, observation.device if is_tensor else torch.device("cpu"))
+        if goal is not None:
+            wanted = self._flat(goal, obs.device)
+            if not signature.takes_goal:
+                raise InputError("This policy takes no goal. Leave it out, or train gcbc or gciql.")
+            if wanted.ndim > 1 and wanted.shape != obs.shape:
+                raise InputError("The goals do not match the observations. Give one, or one for each.")
+            obs = torch.cat([obs, wanted.expand_as(obs)], -1)
         earned = None if reward is None else as_float_tensor(reward, obs.device).reshape(1, -1)
-        action = self._runner(obs.reshape(1, -1, signature.obs_dim), earned).clone()
+        action = self._runner(obs.reshape(1, -1, obs.shape[-1]), earned).clone()
         action = (
             action.view(obs.shape[:-1]).long()
             if signature.discrete
             else action.view(*obs.shape[:-1], signature.action_dim)
         )
         return action if is_tensor else action.numpy()[()]
+
+    def _flat(self, observation: Any, device: torch.device) -> Tensor:
+        signature = self.module.signature
+        flat = flatten_observation(self._in_order(observation), signature.layout)
+        obs = torch.atleast_1d(as_float_tensor(flat, device))
+        if obs.shape[-1] != signature.obs_dim:
+            raise InputError(
+                f"This policy takes observations of width {signature.obs_dim}, not of shape "
+                f"{tuple(obs.shape)}. Use it on the task that it was trained for."
+            )
+        return obs
 
     def _in_order(self, observation: Any) -> Any:
         """A dict, a pandas row or a DataFrame is read by the log's names, whatever else it holds."""

@@ -27,6 +27,7 @@ class Runner:
     """How many episodes it can play at a time."""
     can_be_copied = False
     """Whether a copy in another process would play the same episodes, with nothing lost here."""
+    takes_goal = False
 
     def reset(self, key: str | None = None) -> None:
         """Begin new episodes. Equal keys give equal noise."""
@@ -45,7 +46,7 @@ class ModuleRunner(Runner):
     _memory: Memory
 
     def __init__(self, module: Acting) -> None:
-        self.module = module
+        self.module, self.takes_goal = module, module.signature.takes_goal
         self.reset()
 
     def reset(self, key: str | None = None) -> None:
@@ -57,11 +58,19 @@ class ModuleRunner(Runner):
     @torch.no_grad()
     def __call__(self, obs: Tensor, reward: Tensor | None = None) -> Tensor:
         module, device, noise = self.module, self.module.device, self._noise()
+        if self.takes_goal and obs.shape[-1] == module.signature.obs_dim:
+            raise InputError(
+                "This policy needs a goal. Call it as policy(observation, goal=goal), or give it to "
+                "`evaluate` with an environment that sets goals."
+            )
         if module.signature.has_memory and self.step:
+            if reward is None and not module.signature.reads_reward:
+                reward = torch.zeros(obs.shape[:2])
             if reward is None or reward.shape != self._action.shape[:2]:
                 raise InputError(
-                    "This policy remembers its episode. Pass what its last action earned, as in "
-                    "policy(observation, reward), and call reset() before each episode."
+                    "This policy remembers its episode. Call reset() before each episode, and keep the "
+                    "number of rows. If it reads rewards, pass what its last action earned, as in "
+                    "policy(observation, reward)."
                 )
             self._memory = module.remember(self._memory, self._action.to(device), reward.to(device))
         self.step += 1
@@ -113,9 +122,15 @@ class BoundedRunner(ModuleRunner):
 
 
 def actions_along(module: Acting, dataset: Dataset) -> Tensor:
-    """A policy's action on each row, `[seed, row, action]`. What it remembers is the logged episode."""
-    signature, policy = module.signature, ModuleRunner(module)
-    columns = (dataset.observations, dataset.actions, dataset.rewards)
+    """A policy's action on each row, `[seed, row, action]`. What it remembers is the logged episode.
+
+    Its goal, if it takes one, is the state in which that episode ended.
+    """
+    signature, policy, observations = module.signature, ModuleRunner(module), dataset.observations
+    if signature.takes_goal:
+        lasts = np.repeat(np.cumsum(dataset.episode_lengths) - 1, dataset.episode_lengths)
+        observations = np.hstack([observations, dataset.next_observations[lasts, : signature.obs_dim]])
+    columns = (observations, dataset.actions, dataset.rewards)
     obs, logged, rewards = (torch.tensor(each).expand(len(signature.seeds), *each.shape) for each in columns)
     if not signature.has_memory:
         return policy(obs)

@@ -21,6 +21,9 @@ class Signature:
     column_names: dict[str, tuple[str, ...]]
     inputs_per_row: int = 1
     """How many inputs its networks take at once for each row."""
+    takes_goal: bool = False
+    """If so, each observation that it is given has a goal of the same width after it."""
+    reads_reward: bool = False
 
     def fits(self, task: Task) -> bool:
         choices = task.action_bounds.choices if task.discrete and task.action_bounds else None

@@ -54,21 +54,22 @@ def teacher_values(policy: PolicyLike, dataset: Dataset, actions: np.ndarray) ->
     path = find_teacher(policy)
     if not isinstance(path, Path) or h5py.is_hdf5(path) or is_onnx(path):
         raise no_values()
-    # Under a delay, bpql's critics take the true state, which the data does not show.
-    if read_policy(path).agent.traits().undoes_delay:
+    # These critics take what a row does not show: the true state under a delay, a goal, or a history.
+    acting = read_policy(path).agent
+    if acting.traits().undoes_delay or acting.traits().takes_goal or acting.setup.history > 1:
         raise no_values()
     whole = read_policy(_checkpoint_of(path), whole=True)
     check_order(whole, dataset)
     agent, scaling = whole.agent, whole.scaling
     if not isinstance(getattr(agent, "critics", None), Critics):
         raise no_values()
-    if (*agent.setup.dims, np.shape(actions)) != (
+    if (agent.setup.obs_dim, whole.signature.action_dim, np.shape(actions)) != (
         dataset.observation_dim,
         dataset.action_dim,
         dataset.actions.shape,
     ):
         raise InputError(
-            f"The teacher values actions of width {agent.setup.action_dim}, one for each of the "
+            f"The teacher values actions of width {whole.signature.action_dim}, one for each of the "
             f"{len(dataset):,} observations, which must have width {agent.setup.obs_dim}. Give it those."
         )
     chunks = (
@@ -98,7 +99,8 @@ def _checkpoint_of(path: Path) -> Path:
 
 def _of_module(module: Acting, dataset: Dataset) -> np.ndarray:
     check_order(module, dataset)
-    if module.signature.has_memory and module.signature.obs_dim == dataset.observation_dim:
+    own = module.signature
+    if (own.has_memory or own.takes_goal) and own.obs_dim == dataset.observation_dim:
         return _checked(actions_along(module, dataset)[0].numpy(), dataset)
     return _checked(Policy(module)(dataset.observations.copy()), dataset)
 

@@ -18,7 +18,7 @@ CONFIG_FILES = {SMALL_DATA: "small_data.toml"}
 D4RL_NAME = (
     r"(halfcheetah|hopper|walker2d|ant|maze2d|antmaze|pen|door|hammer|relocate|kitchen)-[a-z-]+-v[012]"
 )
-OGBENCH_NAME = r"[a-z0-9-]+-singletask(-task[1-5])?-v0"
+OGBENCH_NAME = r"[a-z0-9-]+-(singletask(-task[1-5])?|navigate|stitch|explore|play|noisy)-v0"
 
 
 def is_benchmark(dataset: str) -> bool:

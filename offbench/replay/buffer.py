@@ -45,7 +45,10 @@ class ReplayBuffer:
         discount: float = 0.99,
         device: torch.device | str = "cpu",
         seed: int = 0,
+        discrete: bool = False,
     ) -> None:
+        """A `discrete` action is one whole number within `action_bounds`, and is one-hot in a batch."""
+        self.discrete = discrete
         self.observation_dim, self.action_dim = observation_dim, action_dim
         self.capacity: int = checked("capacity", capacity, Count)
         self.discount: float = checked("discount", discount, Share)
@@ -57,8 +60,10 @@ class ReplayBuffer:
             raise InputError(
                 f"The action bounds cannot be {action_bounds}. Give finite ones, the lower first."
             )
+        if discrete and (action_dim != 1 or np.mod([low, high], 1).any()):
+            raise InputError("Discrete actions need action_dim=1, and the first and last choice as bounds.")
         self._bounds = Bounds(low, high)
-        self.scaling = action_scaling(observation_dim, self._bounds).to(self.device)
+        self.scaling = action_scaling(observation_dim, self._bounds, discrete).to(self.device)
         self._ring = RingBuffer(1, self.capacity, packed_width(observation_dim, action_dim), self.device)
         self._episode = np.zeros(self.capacity, np.int64)
         self._has_target = np.zeros(self.capacity, bool)
@@ -89,7 +94,6 @@ class ReplayBuffer:
                 "Raise it, or distill the dataset first."
             )
         dataset.require_rewards("A replay buffer")
-        dataset.require_continuous("A replay buffer")
         bounds = dataset.action_bounds
         buffer = cls(
             dataset.observation_dim,
@@ -99,6 +103,7 @@ class ReplayBuffer:
             discount=discount,
             device=device,
             seed=seed,
+            discrete=dataset.discrete,
         )
         buffer._ring.kept = len(dataset) if keep_dataset else 0
         buffer._store(pack_dataset(dataset), dataset.episode, dataset.has_target)
@@ -128,8 +133,12 @@ class ReplayBuffer:
             self._column("next_obs", next_obs, count, self.observation_dim),
             self._flags("terminated", terminated, count),
         )
+        if self.discrete and not self.scaling.action(rows.action).any(-1).all():
+            (low,), (high,) = self._bounds.low, self._bounds.high
+            raise InputError(f"An action is none of this buffer's choices. Give {low:g} to {high:g}.")
         if (
             self._warn_on_clipping
+            and not self.discrete
             and (rows.action != rows.action.clamp(self.scaling.action_low, self.scaling.action_high)).any()
         ):
             self._warn_on_clipping = False
@@ -143,7 +152,7 @@ class ReplayBuffer:
         """Normalize observations by the rows held now, until this is called again."""
         self._require_rows()
         observations = self._rows(np.arange(len(self))).obs.cpu().numpy()
-        self.scaling = fit_scaling(observations, self._bounds).to(self.device)
+        self.scaling = fit_scaling(observations, self._bounds, self.discrete).to(self.device)
 
     def sample(self, size: int) -> Batch:
         """`size` rows, uniformly and with replacement."""
@@ -212,6 +221,7 @@ class ReplayBuffer:
             discount=self.discount,
             device=self.device,
             seed=int(self._rng.integers(2**32)),
+            discrete=self.discrete,
         )
         twin.scaling = self.scaling
         return twin

@@ -50,6 +50,12 @@ class Batch:
     timestep: Tensor = _UNASKED
     valid: Tensor = _UNASKED
     """In a batch of sequences, whose fields are `[seed, row, step, ...]`: false on the padding."""
+    action_chunk: Tensor = _UNASKED
+    """The `n_step` actions from the row on, `[seed, row, step, action]`. It comes with `valid`."""
+    goal: Tensor = _UNASKED
+    """A state for the policy to reach, scaled as an observation is."""
+    value_goal: Tensor = _UNASKED
+    """The goal that `reward` and `discount` refer to."""
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}

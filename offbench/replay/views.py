@@ -43,7 +43,7 @@ class Transitions:
         extras: dict[str, np.ndarray] = {}
         if "next_action" in self.needs:
             extras |= {"next_action": dataset.next_actions, "has_next_action": dataset.has_next_action}
-        if self.steps > 1 or "timestep" in self.needs:
+        if self.steps > 1 or {"timestep", "action_chunk"} & set(self.needs):
             extras["place"] = np.where(usable, dataset.episode * EPISODE_STRIDE + dataset.timestep, NOWHERE)
         return {"table": pack_dataset(dataset)} | {name: torch.tensor(each) for name, each in extras.items()}
 
@@ -104,3 +104,14 @@ class Sequences(Transitions):
         indices = torch.where(valid, indices, indices[..., :1])
         fields = self._windows(store, indices)
         return fields | self._extras(store, indices, indices, fields) | {"valid": valid}
+
+
+@dataclass(frozen=True)
+class Chunks(Transitions):
+    """Each also has its `steps` actions. Past an episode's end or a gap, the last repeats, not `valid`."""
+
+    def __call__(self, store: Store, index: Tensor, noise: Noise) -> Fields:
+        indices, valid = store.window(index, self.steps)
+        last = indices.gather(-1, valid.sum(-1, keepdim=True) - 1)
+        actions = self._windows(store, torch.where(valid, indices, last))["action"]
+        return super().__call__(store, index, noise) | {"action_chunk": actions, "valid": valid}

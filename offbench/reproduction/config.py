@@ -12,6 +12,7 @@ from offbench.data.dataset import Dataset
 from offbench.errors import InputError
 from offbench.experiment.config import RunConfig
 from offbench.experiment.configure import corrections
+from offbench.experiment.history import History
 from offbench.experiment.options import RunOptions
 from offbench.experiment.settings import NO_ROLLOUTS, Settings, default_settings
 from offbench.experiment.source import RunData
@@ -41,7 +42,7 @@ class GivenAgain:
 def recorded_config(runs: Sequence[Run], dataset: Dataset, given: GivenAgain) -> RunConfig:
     """For runs of one experiment. Where the code here is not what they had, so is the config's identity."""
     record, then = runs[0].record, runs[0].record.experiment
-    agent, options = _agent(then, given), _options(then, given)
+    agent, options = _agent(then, given).for_actions(dataset.discrete), _options(then, given)
     settings = _settings(then, agent, given)
     data = RunData(dataset)
     simulator = data.simulator if record.simulator is not None and dataset.task else None
@@ -129,6 +130,7 @@ def _settings(experiment: Experiment, agent: NamedAgent, given: GivenAgain) -> S
         of(Weighting(), own),
         bool(experiment.dataset.rows),
         factor,
+        of(History(), own),
     )
 
 

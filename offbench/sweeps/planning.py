@@ -126,7 +126,12 @@ class _Planner:
                 config = configs[variant]
                 trial = Trial(config, point.seeds[0])
                 if (
-                    kind := (point.agent, config.experiment.holdout, config.settings.weighting)
+                    kind := (
+                        point.agent,
+                        config.experiment.holdout,
+                        config.settings.weighting,
+                        config.settings.history,
+                    )
                 ) not in has_rows:
                     validation.check_trials([trial])
                     has_rows.add(kind)
@@ -146,7 +151,7 @@ class _Planner:
                 )
 
     def _stack_size(self, config: RunConfig, shared: object) -> int:
-        data = config.dataset
+        data = config.observed
         if (
             key := canonical((shared, data.observation_dim, data.action_dim, len(data)))
         ) not in self._stack_sizes:

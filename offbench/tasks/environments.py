@@ -15,6 +15,7 @@ from gymnasium.spaces import Box, Discrete, Tuple
 from offbench.errors import InputError, unknown_name
 from offbench.tasks.delay import Delayed
 from offbench.tasks.drawing import drawable
+from offbench.tasks.history import TaskWithHistory, WithHistory
 from offbench.tasks.layout import leaves
 from offbench.tasks.simulators import registry
 from offbench.tasks.simulators.legacy import make_legacy
@@ -35,6 +36,8 @@ def make_task_env(task: Task, render_mode: str | None = None) -> gymnasium.Env:
     if task.no_score:
         raise InputError(task.no_score)
     env = _make(task.env_id, task.time_limit, task.env_kwargs, render_mode)[0]
+    if isinstance(task, TaskWithHistory):
+        return WithHistory(env, task)
     return Delayed(env, task) if task.delay else env
 
 

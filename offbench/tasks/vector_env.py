@@ -14,6 +14,7 @@ import numpy as np
 from offbench.errors import InputError, TrainingError
 from offbench.tasks.environments import make_task_env
 from offbench.tasks.layout import flatten_observation
+from offbench.tasks.set_goals import reset_with_goal
 from offbench.tasks.task import Task
 
 Place = tuple[int, int]
@@ -46,9 +47,13 @@ class Episode:
 class VectorEnv:
     """An environment that raises, or meets a number that is not finite, ends only its own seed's episodes."""
 
-    def __init__(self, task: Task, seeds: int, lanes: int, keeps_transitions: bool = True) -> None:
-        self.task, self.keeps_transitions = task, keeps_transitions
-        self.obs = np.zeros((seeds, lanes, task.observation_dim), np.float32)
+    def __init__(
+        self, task: Task, seeds: int, lanes: int, keeps_transitions: bool = True, with_goals: bool = False
+    ) -> None:
+        """`with_goals`, each observation has its episode's goal after it."""
+        self.task, self.keeps_transitions, self.with_goals = task, keeps_transitions, with_goals
+        self.obs = np.zeros((seeds, lanes, (1 + with_goals) * task.observation_dim), np.float32)
+        self._states, self._goals = np.split(self.obs, [task.observation_dim], -1)
         self.rewards = np.zeros((seeds, lanes), np.float32)
         self.running: dict[Place, Episode] = {}
         self.failures: dict[int, str] = {}
@@ -66,7 +71,11 @@ class VectorEnv:
             try:
                 if place not in self._envs:
                     self._envs[place] = self._released.pop() if self._released else make_task_env(self.task)
-                self._observe(place, self._envs[place].reset(seed=seed)[0], 0.0)
+                if self.with_goals:
+                    first, self._goals[place] = reset_with_goal(self._envs[place], self.task, seed, number)
+                else:
+                    first = self._envs[place].reset(seed=seed)[0]
+                self._observe(place, first, 0.0)
                 self.running[place] = episode
             except Exception as error:
                 self._fail(place[0], error)
@@ -118,7 +127,7 @@ class VectorEnv:
 
     def _observe(self, place: Place, observation: Any, reward: Any) -> None:
         layout = self.task.observation_layout
-        self.obs[place] = flatten_observation(observation, layout) if layout else observation
+        self._states[place] = flatten_observation(observation, layout) if layout else observation
         self.rewards[place] = reward
         # An observation that is not kept can spoil only the next action, which is checked.
         is_finite = not self.keeps_transitions or np.isfinite(self.obs[place]).all()

@@ -35,7 +35,7 @@ def fit_stack_dynamics(
     config = trials[0].config
     if not (config.settings.rollouts and config.experiment.steps):
         return None
-    dynamics, data = config.settings.rollouts.dynamics, config.dataset
+    dynamics, data = config.settings.rollouts.dynamics, config.observed
     stacked = build_dynamics(
         dynamics, data.observation_dim, data.action_dim, [trial.seed for trial in trials]
     )

@@ -39,7 +39,7 @@ class Learner:
         scaling = fit_scalings(trials).to(engine.device)
         self.policy = PolicyModule(agent, scaling, config.dataset.column_names)
 
-        view = agent.batch_view(transitions(trials, scaling), config.dataset.task)
+        view = agent.batch_view(transitions(trials, scaling), config.observed.task)
         real = dataset_rows(trials, view, engine.device) if settings.has_data else None
         self.phases = []
         if real and config.experiment.steps:
@@ -90,7 +90,7 @@ class Learner:
             return {name: mean_per_seed(values.detach()) for name, values in metrics.items()}
 
         state = [tensor for part in (agent, *sample.priorities) for tensor in part.state_dict().values()]
-        return self.engine.prepare(step, state, agent.period)
+        return self.engine.prepare(step, state, agent.period, agent.distinct_ticks)
 
     def failures(self) -> dict[int, str]:
         """By slot, the reason of the first source that gave up."""

@@ -50,7 +50,7 @@ def starting_record(
         | {name: version(name) for name in ("offbench", "torch", "numpy")},
         simulator=config.simulator,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
-        holdout_episodes=np.unique(config.dataset.episode[trial.held_out()]).tolist(),
+        holdout_episodes=np.unique(config.observed.episode[trial.held_out()]).tolist(),
         notes=[*config.data_warnings, *config.notes],
     )
     if config.arguments:

@@ -17,6 +17,7 @@ from offbench.evaluation.evaluator import Evaluator
 from offbench.evaluation.workers import Parts
 from offbench.executors.cores import usable_cores
 from offbench.experiment.config import Trial
+from offbench.experiment.history import newest_only
 from offbench.grouping import grouped
 from offbench.policies.files import save_policy
 from offbench.policies.runner import ModuleRunner, actions_along
@@ -107,7 +108,8 @@ class Trainer:
                 self.experiment.eval_episodes,
                 self.experiment.total_steps // self.experiment.eval_every,
             )
-            self.evaluator = Evaluator(self.experiment.task, seeds, episodes, evaluations=max(1, count))
+            takes_goal = self.learner.policy.signature.takes_goal
+            self.evaluator = Evaluator(self.experiment.task, seeds, episodes, None, max(1, count), takes_goal)
             cleanup.callback(self.evaluator.close)
         cleanup.callback(self._abandon_backlog)
         step = (
@@ -244,7 +246,8 @@ class Trainer:
 
     def _holdout_error(self, slot: int) -> float:
         trial, policy = self.trials[slot], self.learner.policy
-        held = trial.config.dataset.select(np.flatnonzero(trial.held_out()))
+        held = trial.config.observed.select(np.flatnonzero(trial.held_out()))
+        held = newest_only(held, policy.agent.setup.history)
         scaling = policy.scaling.slot(slot).to(torch.device("cpu"))
         return float(scaling.action_error(actions_along(policy, held)[slot], torch.tensor(held.actions)))
 

@@ -39,7 +39,7 @@ def inherited_settings(
     start: StartingPoint, agent: NamedAgent, data: DatasetRecord, named: Preset | None
 ) -> dict[str, Any]:
     """They go over the defaults and the presets, but not over what a subclass or a named config chose."""
-    values = dict(start.inherited)
+    values = dict(start.inherited) | ({"history": frames} if (frames := start.first.note.history) > 1 else {})
     # On the same rows, the source's dynamics can stay, though a fit's length would follow this run's.
     if start.source and start.source.dataset.fingerprint == data.fingerprint:
         keys = (key for key in default_settings(agent.kind) if key.startswith("dynamics."))

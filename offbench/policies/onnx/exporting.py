@@ -12,6 +12,7 @@ from offbench.nets.noise import Stream
 from offbench.policies.module import PolicyModule
 from offbench.policies.onnx.format import (
     FORMAT_VERSION,
+    GOAL,
     LAST_ACTION,
     MEMORY,
     OBSERVATION,
@@ -50,7 +51,7 @@ def to_onnx(module: PolicyModule) -> bytes:
 
 
 def _note(module: PolicyModule) -> OnnxNote:
-    signature, scaling, kind = module.signature, module.scaling.slot(0), type(module.agent)
+    signature, scaling, kind = module.signature, module.frame_scaling.slot(0), type(module.agent)
     return OnnxNote(
         format=FORMAT_VERSION,
         agent=NAMES.get(kind, kind.__name__),
@@ -68,7 +69,7 @@ def _note(module: PolicyModule) -> OnnxNote:
 @torch.no_grad()
 def _compare(module: PolicyModule, exported: OnnxModule) -> None:
     """A trace follows one path through Python, and so can be wrong without any error."""
-    step, scaling, stream, draws = FlatStep(module), module.scaling, Stream([0], "export").at, count()
+    step, scaling, stream, draws = FlatStep(module), module.frame_scaling, Stream([0], "export").at, count()
     low, high = scaling.action_low.numpy()[0], scaling.action_high.numpy()[0]
     allowed = 0 if module.signature.discrete else TOLERANCE * (high - low) + 4 * np.spacing(abs(high))
     for rows, steps in TRIALS:
@@ -79,7 +80,8 @@ def _compare(module: PolicyModule, exported: OnnxModule) -> None:
         for _ in range(steps):
             noise = stream(next(draws))
             inputs = {name: noise.normal(rows, *shape)[0] for name, shape in step.input_shapes.items()}
-            inputs[OBSERVATION] = scaling.raw_observation(inputs[OBSERVATION])[0]
+            for name in inputs.keys() & {OBSERVATION, GOAL}:
+                inputs[name] = scaling.raw_observation(inputs[name])[0]
             inputs[LAST_ACTION] = scaling.raw_action(noise.normal(rows, module.agent.setup.action_dim))[0]
             inputs.pop(MEMORY, None)
             expected, memory = step.act(inputs, memory)

@@ -20,7 +20,9 @@ MEMORY, NEXT_MEMORY = "memory", "next_memory"
 """`[batch, width]`: zeros at an episode's first step, and then what the last step gave."""
 LAST_ACTION, LAST_REWARD = "last_action", "last_reward"
 """`[batch, action]` and `[batch]`: what was really done at the last step, and what it earned."""
-FURTHER_INPUTS = (NOISE, MEMORY, LAST_ACTION, LAST_REWARD)
+GOAL = "goal"
+"""`[batch, width]`: the observation to reach."""
+FURTHER_INPUTS = (NOISE, MEMORY, LAST_ACTION, LAST_REWARD, GOAL)
 
 
 @dataclass(frozen=True)

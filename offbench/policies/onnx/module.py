@@ -14,6 +14,7 @@ from offbench.nets.noise import Noise
 from offbench.policies.onnx.format import (
     ACTION,
     FURTHER_INPUTS,
+    GOAL,
     LAST_ACTION,
     LAST_REWARD,
     MEMORY,
@@ -58,6 +59,8 @@ class OnnxModule:
             layout=note.observation_layout if note else None,
             column_names=note.column_names if note else {},
             inputs_per_row=INPUTS_PER_REMEMBERING_ROW if has_memory else 1,
+            takes_goal=GOAL in self.graph.inputs and self._observation != GOAL,
+            reads_reward=LAST_REWARD in self.graph.inputs,
         )
 
     def reset(self, key: str | None = None) -> None:
@@ -66,6 +69,8 @@ class OnnxModule:
 
     def __call__(self, obs: Tensor, noise: Noise, memory: Memory) -> tuple[Tensor, Memory]:
         rows, given = obs.shape[1], memory | {self._observation: obs}
+        if self.signature.takes_goal:
+            given[self._observation], given[GOAL] = obs.chunk(2, -1)
         if NOISE in self.graph.inputs:
             given[NOISE] = noise.normal(rows, *self.graph.inputs[NOISE].shape[1:])
         outputs = self.run(rows, {name: each[0].detach().numpy() for name, each in given.items()})

@@ -8,6 +8,7 @@ from offbench.errors import InputError
 from offbench.policies.module import PolicyModule
 from offbench.policies.onnx.format import (
     ACTION,
+    GOAL,
     LAST_ACTION,
     LAST_REWARD,
     MEMORY,
@@ -27,9 +28,12 @@ class FlatStep:
 
     def __init__(self, module: PolicyModule) -> None:
         self.module, signature = module, module.signature
-        first, later, obs = DrawRecorder(), DrawRecorder(), module.scaling.obs_mean
+        first, later, obs = DrawRecorder(), DrawRecorder(), module.frame_scaling.obs_mean
+        obs = obs.repeat(1, 1, 1 + signature.takes_goal)
         action, self._like = module(obs, first, {})
         self.input_shapes: dict[str, Shape] = {OBSERVATION: (signature.obs_dim,)}
+        if signature.takes_goal:
+            self.input_shapes[GOAL] = (signature.obs_dim,)
         self.outputs = [ACTION]
         if signature.has_memory:
             memory = module(obs, later, module.remember(self._like, action, torch.zeros(1, 1)))[1]
@@ -56,7 +60,7 @@ class FlatStep:
 
     def act(self, inputs: dict[str, Tensor], memory: Memory) -> tuple[Tensor, Memory]:
         """The module's own step on these inputs, with a memory in its own form."""
-        obs = inputs[OBSERVATION]
+        obs = torch.cat([inputs[OBSERVATION], inputs[GOAL]], 1) if GOAL in inputs else inputs[OBSERVATION]
         noise = NoiseInput(inputs.get(NOISE, obs), self._later_draws if memory else self._first_draws)
         if memory:
             memory = self.module.remember(memory, inputs[LAST_ACTION][None], inputs[LAST_REWARD][None])

@@ -10,6 +10,7 @@ from offbench.extras import import_extra
 from offbench.tasks.mazes import ANT_GOALS, POINT_GOALS
 
 ROBOTICS = re.compile(r"AdroitHand|AntMaze_|PointMaze_|Fetch|FrankaKitchen|Hand(Manipulate|Reach)")
+OGBENCH = re.compile(r"((point|ant|humanoid)maze|antsoccer|cube|puzzle)-[a-z0-9]+-v0$|scene-v0$")
 ADROIT_LIMITS = {"pen": 100, "door": 200, "hammer": 200, "relocate": 200}
 POINT_LIMITS = {"open": 150, "umaze": 300, "medium": 600, "large": 800}
 
@@ -23,7 +24,7 @@ def prepare(env_id: str) -> None:
     if ROBOTICS.match(env_id) or env_id in map(d4rl_env_id, ADROIT_LIMITS):
         with contextlib.redirect_stderr(io.StringIO()):  # It prints a notice about its own Adroit rewards.
             import_extra("gymnasium_robotics", "robotics", env_id)
-    elif "-singletask-" in env_id:
+    elif "-singletask-" in env_id or OGBENCH.match(env_id):
         import_extra("ogbench", "ogbench", env_id)
 
 

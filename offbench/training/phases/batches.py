@@ -20,7 +20,7 @@ from offbench.tasks.task import Task
 def by_dataset(trials: Sequence[Trial]) -> list[RunConfig]:
     """One config if all trials share their dataset, or else each trial's."""
     configs = [trial.config for trial in trials]
-    return configs[:1] if all(each.dataset is configs[0].dataset for each in configs) else configs
+    return configs[:1] if all(each.observed is configs[0].observed for each in configs) else configs
 
 
 def transitions(trials: Sequence[Trial], scaling: Scaling) -> Transitions:
@@ -60,7 +60,7 @@ def _offset_share(settings: Settings, task: Task | None) -> float | None:
 
 
 def dataset_rows(trials: Sequence[Trial], view: Transitions, device: torch.device) -> SharedRows:
-    first, *others = (view.columns(each.dataset, each.usable_rows) for each in by_dataset(trials))
+    first, *others = (view.columns(each.observed, each.usable_rows) for each in by_dataset(trials))
     columns = {
         name: (torch.stack([own, *(each[name] for each in others)]) if others else own[None]).to(device)
         for name, own in first.items()
@@ -75,7 +75,7 @@ def _returns_to_go(trials: Sequence[Trial]) -> torch.Tensor:
     found: dict[tuple[int, tuple[float, float, float]], torch.Tensor] = {}
     rows = []
     for trial in trials:
-        dataset, transform = trial.config.dataset, _discount_scale_and_shift(trial)
+        dataset, transform = trial.config.observed, _discount_scale_and_shift(trial)
         if (key := (id(dataset), transform)) not in found:
             found[key] = torch.from_numpy(dataset.outcomes.return_to_go(*transform))
         rows.append(found[key])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from offbench.agents.base import Agent
+from offbench.agents.base import Agent, Memory
 from offbench.experiment.config import RunConfig
 from offbench.nets.noise import Stream
 from offbench.online.exploration import perturb, uniform_like
@@ -42,7 +42,7 @@ class Collector(RowSource):
         super().__init__()
         online, task, seeds, device = (
             config.settings.online,
-            config.dataset.task,
+            config.observed.task,
             agent.setup.seeds,
             ring.table.device,
         )
@@ -58,6 +58,7 @@ class Collector(RowSource):
         self.envs = VectorEnv(task, len(seeds), online.envs)
         self.failures = self.envs.failures
         self.drift = torch.zeros(len(seeds), online.envs, agent.setup.action_dim, device=device)
+        self.memory: Memory = {}
         self.latest: list[dict[str, float]] = [{} for _ in seeds]
 
     @torch.no_grad()
@@ -102,7 +103,8 @@ class Collector(RowSource):
             if (slot, lane) not in self.envs.running and slot not in self.failures:
                 number = int(self.episodes_begun[slot].add_(1)) - 1
                 self.envs.reset((slot, lane), int(self.starts.at(number).integers(2**31, 1)[slot]), number)
-                self.drift[slot, lane] = 0
+                for carried in (self.drift, *self.memory.values()):
+                    carried[slot, lane] = 0
 
     def _choose(self, step: int) -> np.ndarray:
         noise, scaling = self.exploration.at(step), self.view.scaling
@@ -110,7 +112,8 @@ class Collector(RowSource):
             action = uniform_like(self.drift, noise)
         else:
             obs = scaling.observation(torch.from_numpy(self.envs.obs).to(self.drift.device))
-            action = perturb(self.agent.explore(obs, noise), self.drift, noise, self.online)
+            action, self.memory = self.agent.explore_with_memory(obs, noise, self.memory)
+            action = perturb(action, self.drift, noise, self.online)
         return scaling.raw_action(action).cpu().numpy()
 
     def _new_rows(self, episode: Episode) -> list[Row]:

@@ -11,6 +11,7 @@ from offbench.distillation.methods import METHODS
 from offbench.distillation.request import Budget, Request
 from offbench.distillation.teacher import Teacher
 from offbench.experiment.config import Trial
+from offbench.experiment.history import newest_only
 from offbench.online.config import OnlineConfig
 from offbench.policies.module import PolicyModule
 from offbench.policies.runner import actions_along
@@ -25,7 +26,9 @@ class _Pretrained(Teacher):
         self.policy, self.data, self.slot = policy, data, slot
 
     def actions(self) -> np.ndarray:
-        return actions_along(self.policy, self.data)[self.slot].numpy()
+        return actions_along(self.policy, newest_only(self.data, self.policy.agent.setup.history))[
+            self.slot
+        ].numpy()
 
 
 class OfflineRowSelector(RowSource):
@@ -42,13 +45,13 @@ class OfflineRowSelector(RowSource):
         self.teacher = partial(_Pretrained, policy)
         self.method = METHODS[online.keep]
         self.budget = Budget(ratio=online.keep_ratio, min_size=online.keep_min)
-        self.rows = KeptRows(whole, self.budget.rows(len(trials[0].config.dataset)))
+        self.rows = KeptRows(whole, self.budget.rows(len(trials[0].config.observed)))
         self.admit: Callable[[int, torch.Tensor], None] | None = None
 
     def refresh(self, step: int) -> None:
         for slot, trial in enumerate(self.trials):
             candidates = trial.sampled_rows()
-            data, rng = trial.config.dataset.select(candidates), keyed_generator(trial.seed, "kept rows")
+            data, rng = trial.config.observed.select(candidates), keyed_generator(trial.seed, "kept rows")
             request = Request(data, self.budget, self.method.unit, rng, self.teacher(data, slot))
             self.rows.keep(slot, candidates[np.asarray(self.method.answer(request, {}))])
             if self.admit:

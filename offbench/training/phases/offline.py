@@ -44,7 +44,7 @@ def offline_phase(
     largest = None
     if rollouts.halt:
         used = torch.from_numpy(np.stack([~trial.held_out() for trial in trials]))
-        largest = largest_discrepancy(dynamics, [each.dataset for each in by_dataset(trials)], used)
+        largest = largest_discrepancy(dynamics, [each.observed for each in by_dataset(trials)], used)
     rule = termination_rule(config.dataset, rollouts)[0]
     env = ModelEnv(
         dynamics, policy.explore, view.scaling, rule, rollout_settings(trials, engine.device), largest

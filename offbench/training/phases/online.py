@@ -39,7 +39,7 @@ def online_phase(
     settings, online, task, size = (
         config.settings,
         config.settings.online,
-        config.dataset.task,
+        config.observed.task,
         config.settings.real_rows,
     )
     assert online
