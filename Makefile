@@ -66,6 +66,9 @@ imported: .venv/dev-installed .venv-peers/installed
 agents: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/python results/agents/run.py
 
+recent: .venv/dev-installed
+	OMP_NUM_THREADS=1 $(BIN)/python -m results.recent.run "$(DATA)" $(PARTS)
+
 online: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/python results/online/run.py $(PARTS)
 

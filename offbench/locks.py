@@ -11,6 +11,7 @@ import filelock
 from offbench import stopping
 from offbench.errors import NoLocksError
 from offbench.files import writing
+from offbench.notes import NOTICE
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def locked(path: Path, doing: str, wait: bool = True) -> Iterator[None]:
         if not _acquire(lock, POLL_SECONDS):
             if not wait:
                 raise BusyError(doing)
-            log.info("Waiting for another process, which is %s.", doing)
+            log.log(NOTICE, "Waiting for another process, which is %s.", doing)
             while not _acquire(lock, POLL_SECONDS):
                 stopping.check()
     try:

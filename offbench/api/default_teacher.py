@@ -14,6 +14,7 @@ from offbench.experiment.config import Trial
 from offbench.experiment.configure import configure
 from offbench.experiment.options import RunOptions
 from offbench.experiment.source import Source
+from offbench.notes import NOTICE
 from offbench.policies.policy import Policy
 from offbench.training.launch.stacks import Launch, train_trials
 
@@ -25,7 +26,7 @@ def fit_teacher(lesson: Lesson, dataset: Dataset, seed: int) -> Policy:
     if not dataset.has_whole_episodes:
         raise InputError(f"{dataset.origin.label} has no whole episodes to fit a teacher to. Give --policy.")
     rows = lesson.rows(dataset)
-    log.info("No policy was given, so the teacher is %s (%s rows).", lesson.name, f"{len(rows):,}")
+    log.log(NOTICE, "No policy was given, so the teacher is %s (%s rows).", lesson.name, f"{len(rows):,}")
     # With no presets, the teacher is the same whatever the dataset is called.
     options = RunOptions.of(lesson.config, steps=lesson.steps(len(rows)), eval_episodes=0, presets=False)
     trial = Trial(configure(find_agent("bc"), Source(rows), options), seed)

@@ -21,6 +21,7 @@ from offbench.experiment.start.files import start_path
 from offbench.experiment.start_checks import announce_start
 from offbench.experiment.validation import check_trials
 from offbench.files import PathLike, as_path, check_writable_folder
+from offbench.notes import NOTICE
 from offbench.runs.folder import DEFAULT_OUT, Run
 from offbench.settings import Count, check_keywords, checked
 from offbench.training.launch.distributed import torchrun_group, train_distributed
@@ -93,7 +94,7 @@ def train(
     check_estimable(run_config)
     announce_start(run_config)
     if suggestion := small_data_note(found, run_config.dataset, run_config.options):
-        log.info(suggestion)
+        log.log(NOTICE, suggestion)
 
     launch = Launch(out, choice, options.stack or fitting, progress, tuple(seed_list))
     runs = (

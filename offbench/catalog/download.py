@@ -13,6 +13,7 @@ from rich.progress import DownloadColumn, Progress
 from offbench.errors import InputError, NoLocksError
 from offbench.files import check_writable_folder, file_sha256, writing
 from offbench.locks import locked
+from offbench.notes import NOTICE
 from offbench.terminal import progress_bar
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ def download(
     """Fetch `url` to `path`. `home` is where a user would put the file, if that is elsewhere."""
     import requests  # With pooch, a fifth of the start-up time of a command that downloads nothing.
 
-    log.info("Downloading %s", url)
+    log.log(NOTICE, "Downloading %s", url)
     for pause in (*RETRY_PAUSES, None):
         try:
             with writing(home or path):
@@ -78,7 +79,7 @@ def download(
             reason, wait = _diagnose(error, pause)
         if wait is None:
             break
-        log.info("%s. Trying again in %g s.", reason.capitalize(), wait)
+        log.log(NOTICE, "%s. Trying again in %g s.", reason.capitalize(), wait)
         time.sleep(wait)
     raise InputError(
         f"Cannot download {url}: {reason}. Name a mirror in {MIRRORS}, or fetch the file another way and "

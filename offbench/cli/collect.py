@@ -3,12 +3,13 @@ from pathlib import Path
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import agent_option, network_option
 from offbench.errors import InputError
 from offbench.files import as_path, check_new_file
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("env", required=False)
 @click.option(
     "--policy",

@@ -4,11 +4,12 @@ from typing import Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import env_option, reading_options
 from offbench.files import as_path, check_new_file
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("dataset")
 @click.option("--to", required=True, type=click.Choice(["d4rl", "minari"]), help="The layout to write.")
 @click.option("--trim", is_flag=True, help="Drop rows with no next observation, which Minari cannot hold.")

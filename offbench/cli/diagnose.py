@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import (
     device_option,
     env_option,
@@ -15,7 +16,7 @@ from offbench.cli.options import (
 from offbench.cli.printing import print_json
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("dataset")
 @click.option("--run", metavar="RUN", help="Take this run's ensemble, and the episodes that it held out.")
 @click.option("--holdout", type=float, metavar="R", help="The share of episodes to test on. [default: 0.1]")

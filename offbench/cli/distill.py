@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import env_option, reading_options, set_option
 from offbench.cli.printing import readable
 from offbench.errors import InputError
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("dataset")
 @click.option(
     "--method",

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import (
     agent_option,
     device_option,
@@ -17,7 +18,7 @@ from offbench.cli.options import (
 from offbench.cli.printing import print_json
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("dataset")
 @click.argument("policies", metavar="POLICY...", nargs=-1, required=True)
 @click.option(

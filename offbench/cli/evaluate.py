@@ -4,11 +4,12 @@ from typing import Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import agent_option, env_option, json_option, legacy_option, network_option
 from offbench.cli.printing import print_facts, print_json
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("run", metavar="POLICY")
 @click.option("--episodes", type=int, metavar="N", help="[default: as in training]")
 @click.option("--seed", type=int, metavar="S", help="Picks the episodes' starts. [default: the run's]")

@@ -3,10 +3,11 @@ from typing import Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import agent_option, network_option
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("policy")
 @agent_option
 @network_option

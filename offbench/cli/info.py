@@ -4,12 +4,13 @@ from typing import Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import env_option, json_option, reading_options
 from offbench.cli.printing import print_facts, print_json, readable
 from offbench.files import check_new_file
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("dataset")
 @env_option
 @reading_options

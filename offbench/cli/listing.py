@@ -2,11 +2,12 @@ import textwrap
 
 import click
 
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import json_option
 from offbench.cli.printing import print_json
 
 
-@click.command("list")
+@click.command("list", cls=GroupedCommand)
 @click.argument("kind", type=click.Choice(["agents", "datasets", "methods"]))
 @json_option
 def listing(kind: str, as_json: bool) -> None:

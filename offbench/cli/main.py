@@ -22,7 +22,12 @@ from offbench.cli.status import status
 from offbench.cli.sweep import sweep
 from offbench.cli.train import train
 from offbench.errors import InputError, TrainingError
+from offbench.notes import NOTICE
 from offbench.terminal import console
+
+COMMANDS = [info, distill, train, rerun, sweep, status, report, evaluate, estimate, export, diagnose]
+COMMANDS += [collect, convert, listing]
+VERBOSE = "offbench.verbose"
 
 
 class _BadInput(click.ClickException):
@@ -38,9 +43,34 @@ def _terminate(number: int, frame: object) -> None:
 
 
 class _Notes(logging.Handler):
+    """It says each thing once, however many seeds or processes find it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
         prefix = {logging.WARNING: "Note: ", logging.ERROR: "Error: "}.get(record.levelno, "")
-        console.print(prefix + self.format(record))
+        if (text := prefix + self.format(record)) not in self.said:
+            console.print(text)
+        if record.levelno >= NOTICE:
+            self.said.add(text)
+
+
+def _be_verbose(context: click.Context, option: click.Parameter, given: bool) -> None:
+    context.meta[VERBOSE] = given = given or context.meta.get(VERBOSE, False)
+    if given and context.parent:
+        logging.getLogger("offbench").setLevel(logging.INFO)
+
+
+verbose_option = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_be_verbose,
+    help="Also print each evaluation, and each step of the work.",
+)
 
 
 class _Commands(click.Group):
@@ -48,7 +78,7 @@ class _Commands(click.Group):
         log, notes = logging.getLogger("offbench"), _Notes()
         level = log.level
         log.addHandler(notes)
-        log.setLevel(logging.INFO)
+        log.setLevel(NOTICE)
         os.environ.setdefault("MPLBACKEND", "agg")  # A command only saves its plots.
         handler = signal.signal(signal.SIGTERM, _terminate)
         try:
@@ -72,24 +102,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[
-        info,
-        distill,
-        train,
-        rerun,
-        sweep,
-        status,
-        report,
-        evaluate,
-        estimate,
-        export,
-        diagnose,
-        collect,
-        convert,
-        listing,
-    ],
+    commands=[verbose_option(each) for each in COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+@verbose_option
 @click.version_option(package_name="offbench")
 def main() -> None:
     """Offline RL benchmarks: distill a dataset, train agents, report scores.

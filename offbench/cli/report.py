@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import parse_pairs
 from offbench.errors import InputError
 from offbench.files import check_new_file, write_bytes
@@ -29,9 +30,16 @@ def _parse_filters(
     return dict(filters)
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("paths", nargs=-1, metavar="[PATH]...")
-@click.option("--table", "view", type=click.Choice(get_args(View)), default="scores", show_default=True)
+@click.option(
+    "--table",
+    "view",
+    type=click.Choice(get_args(View)),
+    default="scores",
+    metavar="T",
+    help=f"{', '.join(get_args(View))}. [default: scores]",
+)
 @click.option(
     "--format",
     "kind",

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import agent_option, json_option, network_option, parse_pairs, reading_options
 from offbench.cli.printing import print_json
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from offbench.reproduction.comparison import Comparison
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("run")
 @click.option(
     "--out", default="results/reruns", show_default=True, metavar="DIR", help="Where the rerun goes."

@@ -3,11 +3,12 @@ from pathlib import Path
 
 import click
 
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import json_option
 from offbench.cli.printing import print_json, print_runs
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("path", type=Path, default="results/runs")
 @click.option("--all", "everything", is_flag=True, help="Also list the runs that are done or waiting.")
 @json_option

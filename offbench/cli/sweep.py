@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import device_option, out_option
 from offbench.cli.printing import print_runs
 
@@ -17,7 +18,7 @@ def _parse_shard(context: click.Context, option: click.Parameter, text: str | No
     return int(match[1]), int(match[2])
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("file", type=Path, metavar="FILE.toml")
 @click.option("--jobs", type=int, default=1, show_default=True, metavar="N", help="Stacks trained at once.")
 @click.option("--scheduler", metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 import offbench
+from offbench.cli.help import GroupedCommand
 from offbench.cli.options import (
     device_option,
     env_option,
@@ -36,7 +37,7 @@ def _with_config(config: Path | None, settings: dict[str, str]) -> Any:
     return flatten(read_toml(config)) | settings
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("agent")
 @click.argument("dataset", required=False)
 @env_option

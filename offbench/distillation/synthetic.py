@@ -1,6 +1,5 @@
 """A few observation-action pairs, made so that a fresh network that clones them acts like a teacher."""
 
-import logging
 from typing import Annotated
 
 import numpy as np
@@ -12,8 +11,7 @@ from offbench.data.options import ReadOptions
 from offbench.distillation.clusters import cluster_centres, nearest_centre
 from offbench.distillation.lessons import SKILLED_EPISODES
 from offbench.distillation.request import Request
-
-log = logging.getLogger(__name__)
+from offbench.terminal import progress_bar
 
 MOST_PAIRS = 2048
 """A step's cost grows with the cube of the pairs."""
@@ -47,13 +45,10 @@ def make(request: Request, steps: Steps = 1000) -> Dataset:
     points = states(sample)
     first = sample[nearest_centre(cluster_centres(points, request.size, rng), points)]
     batches = rng.choice(len(data), (steps, BATCH_SIZE), p=chances)
-    log.info("Moving %s pairs for %s steps.", f"{request.size:,}", f"{steps:,}")
-    moved = move_pairs(
-        Targets(states(first), labels.of(first)),
-        (Targets(states(rows), labels.of(rows)) for rows in batches),
-        steps,
-        data.discrete,
-    )
+    with progress_bar() as bars:
+        shown = bars.track(batches, description=f"{request.size:,} synthetic rows")
+        targets = (Targets(states(rows), labels.of(rows)) for rows in shown)
+        moved = move_pairs(Targets(states(first), labels.of(first)), targets, steps, data.discrete)
     observations = data.observations[first]
     observations[:, varies] = moved.states * spread + mean
     return _as_pairs(observations, labels.raw(moved.labels), data)

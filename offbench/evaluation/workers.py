@@ -16,6 +16,7 @@ import numpy as np
 from offbench.engine.conditions import step_conditions
 from offbench.executors.cores import usable_cores
 from offbench.executors.pool import MOST_WORKERS, WorkerPool
+from offbench.notes import NOTICE
 from offbench.policies.snapshot import snapshot
 from offbench.tasks.environments import with_registration
 from offbench.tasks.registration import env_code
@@ -98,7 +99,7 @@ class EnvWorkers:
         return None if np.array_equal(theirs.result()[keys[0]], ours[keys[0]]) else "an episode differs there"
 
     def _give_up(self, why: str) -> None:
-        log.info("%s is played in this process, and not in workers: %s", self.envs.task.env_id, why)
+        log.log(NOTICE, "%s is played in this process, and not in workers: %s", self.envs.task.env_id, why)
         self.stay_here()
 
 

@@ -17,6 +17,7 @@ from offbench.errors import InputError, TrainingError
 from offbench.executors.children import Child, Exits
 from offbench.extras import import_extra
 from offbench.locks import is_held, locked
+from offbench.notes import NOTICE
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,9 @@ def _check_workers(client: Any, needs: Needs) -> None:
         if problem:
             raise InputError(f"The Dask worker {worker} {problem}")
     if not problems:
-        log.info("The scheduler has no workers yet. Each will be checked when it takes its first work.")
+        log.log(
+            NOTICE, "The scheduler has no workers yet. Each will be checked when it takes its first work."
+        )
 
 
 def what_is_missing(needs: Needs) -> str | None:

@@ -26,6 +26,7 @@ from offbench.experiment.settings import Settings, default_settings
 from offbench.experiment.source import Source
 from offbench.experiment.start.inheriting import find_start, inherited_settings
 from offbench.experiment.start.notes import start_notes
+from offbench.notes import NOTICE
 from offbench.runs.record import IDENTITY_VERSION, Experiment, Preset
 from offbench.settings import as_text
 
@@ -144,7 +145,7 @@ def announce(config: RunConfig) -> None:
         if preset.source == config.options.config_name:
             log.info("The config %s sets %s.", preset.source, listed)
         else:
-            log.info("Presets for %s, from %s: %s.", config.dataset.origin.name, preset.source, listed)
+            log.log(NOTICE, "Presets for %s, from %s: %s.", config.dataset.origin.name, preset.source, listed)
     for note in config.notes:
         log.warning(note)
 

@@ -20,6 +20,7 @@ from offbench.executors.children import Child, Exits, run_locally
 from offbench.executors.cluster import Executor, connected
 from offbench.files import PathLike, as_path, check_writable_folder
 from offbench.locks import locked
+from offbench.notes import NOTICE
 from offbench.plugins import found_by_name
 from offbench.runs.folder import DEFAULT_OUT, LOCK, POLICY, RECORD
 from offbench.runs.ledger import Ledger, Ticket
@@ -33,6 +34,7 @@ from offbench.sweeps.packing import Bundle, label_of, pack, reunited, shard_of, 
 from offbench.sweeps.planning import Assignment, plan
 from offbench.sweeps.progress import as_frame, count_states
 from offbench.sweeps.resolving import threads_of
+from offbench.sweeps.watching import watching
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +87,8 @@ def sweep(
             left = reunited(filter(None, undone), ledger)
             log.info("Stacks left to train: %s of %s.", f"{len(left):,}", f"{len(bundles):,}")
             # What another copy of the command is busy with is waited for last.
-            _run(_run(left, ledger, executor, wait=False), ledger, executor, wait=True)
+            with watching(ledger, [each.entry for bundle in left for each in bundle]):
+                _run(_run(left, ledger, executor, wait=False), ledger, executor, wait=True)
             record_estimates(assignments, ledger, "auto" if scheduler else device)
     return as_frame(standings_of(ledger, [assignment.entry for assignment in assignments]))
 
@@ -135,7 +138,7 @@ def _run(bundles: Sequence[Bundle], ledger: Ledger, executor: Executor, wait: bo
             outcome = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
             log.info("[%d/%d] %s: %s.", ended := ended + 1, len(bundles), label_of(bundle), outcome)
     if busy:
-        log.info("Stacks that another process is training, to wait for: %d.", len(busy))
+        log.log(NOTICE, "Stacks that another process is training, to wait for: %d.", len(busy))
     return busy
 
 

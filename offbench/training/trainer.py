@@ -19,6 +19,7 @@ from offbench.executors.cores import usable_cores
 from offbench.experiment.config import Trial
 from offbench.experiment.history import newest_only
 from offbench.grouping import grouped
+from offbench.notes import NOTICE
 from offbench.policies.files import save_policy
 from offbench.policies.runner import ModuleRunner, actions_along
 from offbench.policies.snapshot import on_cpu
@@ -65,6 +66,7 @@ class Trainer:
         shortest_phase = min(filter(None, (self.experiment.steps, self.experiment.online_steps)))
         self.log_every = min(1000, max(1, shortest_phase // 10))
         self.evaluator: Evaluator | None = None
+        self._latest_return = ""
 
     @property
     def live(self) -> dict[int, RunLogger]:
@@ -120,7 +122,7 @@ class Trainer:
             best_policy.publish(logger.run.path, logger.best_step())
             if slot in self.resumed:
                 logger.record.resumed_from[-1] = step
-                log.info("%s resumes from step %s.", logger.name, f"{step:,}")
+                log.log(NOTICE, "Training resumes from step %s.", f"{step:,}")
             if self.options.wandb:
                 self._log_to_wandb(slot, self.options.wandb, cleanup)
         self._save_logs()
@@ -145,16 +147,15 @@ class Trainer:
             self.config.checkpoint_every,
         )
         seeds = ",".join(str(logger.record.seed) for logger in self.live.values())
-        bar = progress.add_task(
-            f"{experiment.agent}, seed{'s' * (',' in seeds)} {seeds}", total=total, completed=start
-        )
+        label = f"{experiment.agent}, seed{'s' * (',' in seeds)} {seeds}"
+        bar = progress.add_task(label, total=total, completed=start)
         cleanup.callback(progress.remove_task, bar)
         # A callback may read or stop the run as it is at its step, and processes must agree on checkpoints.
         always_waits = bool(self.options.callbacks) or self.group.size > 1
         if experiment.start and not start:
             self._evaluate(0, self.live)
         for step in self.learner.run(start, (self.log_every, experiment.eval_every, checkpoint_every)):
-            progress.update(bar, completed=step)
+            progress.update(bar, completed=step, description=label + self._latest_return)
             failures, ends_a_phase = self.learner.failures(), step in (experiment.steps, total)
             for slot, logger in self.live.items():
                 logger.record.step = step
@@ -171,7 +172,7 @@ class Trainer:
                 self._stop_early(step, evaluates)
             self.backlog.catch_up(0 if halts else self._evaluations_ahead())
             if halts and self.live:
-                log.info("Saved step %s.", f"{step:,}")
+                log.log(NOTICE, "Saved step %s.", f"{step:,}")
                 raise KeyboardInterrupt
             # After an early stop, the other workers are told at the next poll.
             if not self.live and (halts or self.group.size == 1 or self.loggers[0].record.status == "failed"):
@@ -239,6 +240,7 @@ class Trainer:
         """One line for the seeds of one setting."""
         returns = [logger.mean_returns()[step] for logger in loggers] if self.evaluator else []
         facts = [f"return {', '.join(f'{each:.1f}' for each in returns)}"] if returns else []
+        self._latest_return = f", return {np.mean(returns):.1f}" if returns else ""
         for name in ("rollout_length", "rollouts_off_data", "holdout_action_error"):
             if values := [each[name] for each in metrics if name in each]:
                 facts.append(f"{name.replace('_', ' ')} {', '.join(f'{value:.3g}' for value in values)}")

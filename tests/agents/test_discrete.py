@@ -1,4 +1,4 @@
-"""iql, cql and awac on discrete actions: their losses by hand, their effects, and a log's way to an export."""
+"""iql, cql and awac on discrete actions: their losses by hand, their effects, and their export."""
 
 import math
 from dataclasses import replace
@@ -69,7 +69,7 @@ def test_awac_takes_exact_expectations():
 
 
 def doses(rows=600):
-    """Dose 5 pays where the state is positive, and dose 3 elsewhere. Dose 4 is the most usual, and never pays."""
+    """Dose 5 pays where the state is positive, and dose 3 elsewhere. The usual dose, 4, never does."""
     rng = np.random.default_rng(0)
     states, given = rng.choice([-1.0, 1.0], (rows, 1)), rng.choice([3, 4, 5], rows, p=[0.25, 0.5, 0.25])
     rewards = 1.0 * (given == 4 + states[:, 0])

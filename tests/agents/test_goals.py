@@ -138,7 +138,7 @@ def test_an_ogbench_name_brings_its_presets_and_its_five_tasks(tmp_path, monkeyp
     write_walk(tmp_path / "ogbench" / FILE)
     config = run_config("gciql", name := "pointmaze-medium-navigate-v0", steps=1)
     assert config.dataset.next_observations[:, 0].tolist() == [20, 22, 23, 1, 2, 3]
-    assert not (config.dataset.terminated.any() or config.dataset.has_rewards)
+    assert (config.dataset.terminated.any(), config.dataset.has_rewards) == (False, False)
     assert (config.experiment.eval_episodes, config.settings.agent.alpha) == (250, 0.003)
     with make_task_env(task := find_task(name)) as env:
         for episode in range(10):

@@ -10,6 +10,7 @@ from offbench.data.logs import names
 from offbench.data.logs.names import field_named, plain, suffix
 from offbench.data.options import Columns
 from offbench.errors import InputError, unknown_name
+from offbench.notes import NOTICE
 from offbench.tasks.layout import natural_order
 
 log = logging.getLogger(__name__)
@@ -203,7 +204,7 @@ def _pair_successors(fields: Fields, shapes: Shapes, were_chosen: bool, source: 
 def _report(fields: Fields, shapes: Shapes, chosen: set[str], source: str) -> None:
     if renamed := {field: columns for field, columns in fields.items() if columns != [field]}:
         mapping = "; ".join(f"{field} from {_listed(columns)}" for field, columns in renamed.items())
-        log.info("%s: %s.", source, mapping)
+        log.log(NOTICE, "%s: %s.", source, mapping)
     for field in {"observations", "actions"} - chosen:
         whole = [column for column in fields[field] if suffix(field, column) == ""]
         if whole and len(fields[field]) > 1:

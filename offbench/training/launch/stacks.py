@@ -15,6 +15,7 @@ from offbench.engine.devices import device_name
 from offbench.errors import InputError
 from offbench.experiment.config import Trial
 from offbench.locks import locked
+from offbench.notes import NOTICE
 from offbench.runs.folder import LOCK, RECORD, Run, open_run
 from offbench.runs.git import GitState, read_git_state
 from offbench.terminal import progress_bar
@@ -84,7 +85,9 @@ def skip_finished(trials: Sequence[Trial], launch: Launch) -> None:
                 complete_finished_run(trial, run)
                 done.append(str(trial.seed))
     if done:
-        log.info("Already done: seed%s %s. --force trains again.", "s" * (len(done) > 1), ", ".join(done))
+        log.log(
+            NOTICE, "Already done: seed%s %s. --force trains again.", "s" * (len(done) > 1), ", ".join(done)
+        )
 
 
 def plan_stacks(trials: Sequence[Trial], launch: Launch) -> list[Stack]:
