@@ -3,7 +3,7 @@ OLDEST ?= .venv-oldest
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format oldest kills references fidelity adroit learning agreement imported agents online policies small small-data synthetic study policy-subsets model-based estimates reproduce bench bench-scale bench-gpu clean
+.PHONY: demo test lint format oldest kills references fidelity adroit learning agreement imported agents recent online policies small small-data synthetic study policy-subsets model-based estimates reproduce bench bench-scale bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -22,7 +22,8 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 	touch $@
 
 demo: .venv/installed
-	PATH="$(abspath $(BIN)):$$PATH" bash results/demo/run.sh
+	@$(BIN)/offbench sweep sweeps/demo.toml --jobs 2 --out results/runs/demo
+	@$(BIN)/python results/demo/show.py
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal

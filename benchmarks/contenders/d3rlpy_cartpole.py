@@ -26,6 +26,5 @@ for path in sys.argv[1:]:
         agent.build_with_dataset(dataset)
         for _ in range(STEPS):
             agent.update(dataset.sample_transition_batch(agent.batch_size))
-        print(
-            f"RETURN {path}, seed {seed}: {d3rlpy.metrics.evaluate_qlearning_with_environment(agent, env):.1f}"
-        )
+        mean_return = d3rlpy.metrics.evaluate_qlearning_with_environment(agent, env)
+        print(f"RETURN {path}, seed {seed}: {mean_return:.1f}")

@@ -1,6 +1,7 @@
 """OGBench's own GCBC and GCIQL, with the settings of `make recent PARTS=goals`.
 
-Give a checkout of seohongpark/ogbench and the data's file. It needs flax, distrax, ml_collections and ogbench.
+Give a checkout of seohongpark/ogbench and the data's file.
+It needs flax, distrax, ml_collections and ogbench beside the other peers.
 """
 
 import sys
