@@ -3,7 +3,7 @@ OLDEST ?= .venv-oldest
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format oldest kills references fidelity adroit learning agreement imported agents recent online policies small small-data synthetic study policy-subsets model-based estimates reproduce bench bench-scale bench-gpu clean
+.PHONY: demo test lint format oldest kills notebooks references fidelity adroit learning agreement imported agents recent online policies small small-data synthetic study policy-subsets model-based estimates reproduce bench bench-scale bench-gpu clean
 
 .venv/installed: setup.cfg pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -45,6 +45,9 @@ oldest:
 
 kills: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m tests.training.kills
+
+notebooks: .venv/dev-installed
+	$(BIN)/python notebooks/execute.py
 
 references: .venv/installed
 	$(BIN)/python -m offbench.catalog.pendulum

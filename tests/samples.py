@@ -86,6 +86,11 @@ def tiny(agent, **changes):
     return config | changes
 
 
+def actions_of(policy, observations, reward=None):
+    """A policy that takes a goal gets the first observation as that."""
+    return policy(observations, reward, goal=observations[0] if policy.module.signature.takes_goal else None)
+
+
 def run_config(agent, data=None, env=None, action_bounds=None, **options):
     return configure(
         find_agent(agent), Source(data, env, action_bounds=action_bounds), RunOptions.of(**options)

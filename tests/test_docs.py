@@ -1,4 +1,4 @@
-"""The manual's `python` and `sh` blocks run here in order, at tiny sizes. A `bash` block needs more than that."""
+"""The manual's `python` and `sh` blocks run in order, at tiny sizes. A `bash` block cannot run here."""
 
 import re
 import shlex

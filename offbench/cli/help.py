@@ -22,7 +22,7 @@ OPTIONS_BY_HEADING = {
     "Reading a file": "columns time_limit num_envs discrete d4rl_compat",
     "Your own code": "agent network callbacks parts",
     "Hardware and speed": "device precision engine stack jobs workers scheduler shard",
-    "Output": "out kind overwrite plot video as_json record force checkpoint_every tensorboard wandb",
+    "Output": "out kind overwrite plot video as_json record force dry_run checkpoint_every tensorboard wandb",
 }
 """By their names in Python. One that is `command:name` has that heading in that command alone."""
 HEADINGS = {name: heading for heading, names in OPTIONS_BY_HEADING.items() for name in names.split()}

@@ -25,7 +25,8 @@ def data_defaults(agent: NamedAgent, dataset: Dataset, given: Mapping[str, Any])
         return checked(key, given.get(key, defaults.get(key, otherwise)), kind)
 
     # Plain cloning reads no rewards and fits no model, and its observations are normalized in any case.
-    has_units = agent.kind.traits().needs_rewards or setting("real_ratio", Share, 1) < 1
+    traits = agent.kind.traits()
+    has_units = traits.needs_rewards or traits.takes_goal or setting("real_ratio", Share, 1) < 1
     if setting("unit_free", Flag) or ("unit_free" not in given and has_units and has_own_units(dataset)):
         values = {"unit_free": True, "dynamics.standardize": True}
         if given.get("halt_reward", defaults.get("halt_reward")) in (None, "auto"):
@@ -33,7 +34,8 @@ def data_defaults(agent: NamedAgent, dataset: Dataset, given: Mapping[str, Any])
         # An agent that was written from scratch was written for the batches that its own defaults give.
         if shipped_parent(agent) in AGENTS:
             values["normalize"] = True
-            values["standardize_rewards"] = not any(key in given or key in own for key in OWN_REWARD_UNITS)
+            has_chosen = any(key in given or key in own for key in OWN_REWARD_UNITS)
+            values["standardize_rewards"] = not (has_chosen or traits.takes_goal)
             if "return_scale" in defaults:
                 values["return_scale"] = defaults["return_scale"] / reward_unit(dataset.outcomes.rewards)
     if given.get("termination", defaults.get("termination")) in (None, "auto"):

@@ -29,7 +29,7 @@ def integrate(velocity: Field, obs: Tensor, x: Tensor, steps: int) -> Tensor:
 
 def draw_several(velocity: Field, obs: Tensor, noise: Noise, count: int, width: int, steps: int) -> Tensor:
     """`[seed, count, row, action]`."""
-    z = noise.normal(count, obs.shape[1], width)
+    z = noise.normal(obs.shape[1], count, width).transpose(1, 2)  # By row, as an exported policy takes it.
     return integrate(velocity, obs.repeat(1, count, 1), z.flatten(1, 2), steps).view_as(z)
 
 

@@ -47,11 +47,7 @@ if __name__ == "__main__":
     cells["text"] = cells["score_mean"].map("{:.0f} ± ".format) + cells["score_std"].map("{:.0f}".format)
     table = cells.pivot(index="label", columns="agent", values="text").rename_axis(index=None, columns=None)
     table = table.loc[cells["label"].unique(), list(AGENTS)].rename(columns=AGENTS)
-    print(
-        f"\nScores on Pendulum, where 0 is random, 100 is expert, and the data's own is {data.mean_score:.0f}."
-    )
-    print(
-        f"Each is the mean and deviation of {cells['seeds'].min()} seeds.\n\n{table.fillna('-').to_string()}\n"
-    )
+    print(f"\nScores on Pendulum: 0 is random, 100 is expert, and the data has {data.mean_score:.0f}.")
+    print(f"Mean ± deviation of {cells['seeds'].min()} seeds.\n\n{table.fillna('-').to_string()}\n")
     save_figure(draw(cells, data.mean_score), OUT / "scores.png")
     print(f"The plot is {OUT / 'scores.png'}. docs/tutorial.md does this step by step.")

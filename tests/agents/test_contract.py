@@ -5,7 +5,7 @@ import pytest
 
 import offbench
 from offbench.agents.registry import AGENTS
-from tests.samples import brief, independent_rows, tiny
+from tests.samples import actions_of, brief, independent_rows, tiny
 
 every_agent = pytest.mark.parametrize("name", AGENTS)
 
@@ -26,7 +26,8 @@ def test_seed_zero_ends_with_the_same_bytes_whoever_shares_its_stack(name):
     }
     first, neighbour, _ = offbench.train(name, seeds=[0, 1, 2], out="a", **options)
     second, *_ = offbench.train(name, seeds=[0, 3, 4], out="b", **options)
-    for file in ("policy.safetensors", "evaluations.csv", "metrics.csv", "checkpoint-16.safetensors"):
+    scores = [] if AGENTS[name].traits().takes_goal else ["evaluations.csv"]  # Pendulum sets no goal.
+    for file in ("policy.safetensors", "metrics.csv", "checkpoint-16.safetensors", *scores):
         assert (first.path / file).read_bytes() == (second.path / file).read_bytes()
         assert (first.path / file).read_bytes() != (neighbour.path / file).read_bytes()
 
@@ -36,6 +37,6 @@ def test_odd_bounds_actions_on_them_and_fewer_rows_than_a_batch(name):
     obs = np.linspace(-1, 1, 12).reshape(-1, 1)
     data = independent_rows(obs, np.where(obs > 0, 30.0, 10.0), np.zeros(12), obs)
     (run,) = offbench.train(name, data, steps=10, config=tiny(name))
-    actions = offbench.load_policy(run.path)(obs * 1000)
+    actions = actions_of(offbench.load_policy(run.path), obs * 1000)
     assert run.status == "done"
     assert ((actions >= 10) & (actions <= 30)).all()

@@ -11,6 +11,7 @@ from torch import nn
 import offbench
 from offbench.agents import IQL
 from offbench.agents.base import Setup
+from offbench.agents.made_up import made_up_input
 from offbench.agents.registry import AGENTS
 from offbench.nets.dropout import drop
 from offbench.nets.noise import Stream
@@ -38,6 +39,7 @@ class Residual(nn.Module):
 def agent_with(name, **changes):
     kind = AGENTS[name]
     small = {"hidden": (8, 8), "timesteps": 7, "context": 3, "critics": 3, "action_samples": 2}
+    small |= {"action_samples": None, "n_step": 3} if name == "qc" else {}
     config = changed(kind.defaults, small | {"value_floor": -99} | changes)
     return kind(config, Setup(5, 4, (0, 1, 2) if kind.stacks else (0,), 10, layout=GOALS))
 
@@ -53,7 +55,12 @@ def batch_for(agent):
         true_obs=batch.obs,
         true_next_obs=batch.next_obs,
         imagined_next_obs=batch.next_obs[:, None, None].expand(-1, 2, 2, -1, -1),
+        goal=batch.next_obs,
+        value_goal=-batch.next_obs,
     )
+    if agent.traits().takes_chunks:
+        chunk, valid = (torch.stack([each] * agent.config.n_step, 2) for each in (batch.action, batch.valid))
+        return replace(batch, action_chunk=chunk, valid=valid)
     return batch.map(lambda tensor: torch.stack([tensor] * 3, 2)) if agent.has_memory else batch
 
 
@@ -66,7 +73,7 @@ def trained(name, updates=5, **changes):
 
 def actions(agent):
     noise = Stream(agent.setup.seeds, "acting").at(0)
-    return agent.act_with_memory(random_batch(agent.setup.seeds).obs, noise, {})[0]
+    return agent.act_with_memory(made_up_input(agent, noise, 7), noise, {})[0]
 
 
 @cache
@@ -103,7 +110,7 @@ def test_the_activation_and_the_decay_reach_every_network_and_the_norm_only_thos
     agent = agent_with(name, activation="gelu", weight_decay=0.5, layer_norm=True)
     for role, network in networks(agent).items():
         assert (network.mlp.activation, network.adam.weight_decay) == (nn.functional.gelu, 0.5)
-        assert bool(network.mlp.norms) == (role in ("critics", "value") or name in ("bc", "reinforce"))
+        assert bool(network.mlp.norms) == (role in ("critics", "value") or not hasattr(agent, "critics"))
     assert not hasattr(agent, "temperature") or agent.temperature.adam.weight_decay == 0
 
 

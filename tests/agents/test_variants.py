@@ -92,7 +92,8 @@ def losses_of(kind):
 
 
 def rehearse(kind, **changes):
-    small = {"hidden": (8, 8), "batch_size": 9, "timesteps": 7, "action_samples": 2, "value_floor": -99}
+    small = {"hidden": (8, 8), "batch_size": 9, "timesteps": 7, "value_floor": -99}
+    small |= {} if kind.traits().takes_chunks else {"action_samples": 2}
     check_variant(kind, changed(kind.defaults, small | changes), Setup(5, 4, (0,), 10, layout=GOALS))
 
 

@@ -125,7 +125,7 @@ def test_settings_come_from_a_file_and_then_from_set(cli):
         ("train td3bc data.hdf5", "Did you mean 'td3_bc'"),
         ("train bc", "Give it a dataset"),
         ("train bc data.hdf5 --env Hopper-v4", "width 3 and actions of width 1, but Hopper-v4"),
-        ("train iql discrete.hdf5", "iql needs continuous actions"),
+        ("train td3_bc discrete.hdf5", "td3_bc needs continuous actions"),
         ("train iql data.hdf5 --set expectil=0.9", "Did you mean 'expectile'"),
         ("train iql data.hdf5 --set expectile=2", "a number from 0 to 1"),
         ("train iql data.hdf5 --set beta=inf", "beta cannot be 'inf'"),

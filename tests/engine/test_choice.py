@@ -13,8 +13,8 @@ CPU = torch.device("cpu")
 @pytest.mark.parametrize(
     ("device", "mode", "updates", "expected"),
     [
-        ("cpu", "auto", 29_999, ("eager", False)),
-        ("cpu", "auto", 30_000, ("compiled", True)),
+        ("cpu", "auto", 14_999, ("eager", False)),
+        ("cpu", "auto", 15_000, ("compiled", True)),
         ("cpu", "eager", 10**6, ("eager", False)),
         ("cpu", "compiled", 1, ("compiled", True)),
         ("cuda", "auto", 50_000, ("cuda-graph", False)),

@@ -13,7 +13,7 @@ from offbench.data.assembly import assemble
 from offbench.data.units import reward_unit
 from offbench.origin import Origin
 from offbench.parts import Agent, TDConfig
-from tests.samples import pendulum, run_config, tiny, zeros
+from tests.samples import actions_of, pendulum, run_config, tiny, zeros
 
 COLUMNS, REWARDS = np.float32([2**13, 2**-13, 2**5]), 2**9
 """Powers of two, which change no rounding."""
@@ -32,7 +32,7 @@ def logs(columns=1, rewards=1):
 def actions(agent, columns=1, rewards=1, **changes):
     data = logs(columns, rewards)
     (run,) = offbench.train(agent, data, steps=8, config=tiny(agent, **changes))
-    return offbench.load_policy(run.path)(data.observations)
+    return actions_of(offbench.load_policy(run.path), data.observations)
 
 
 @pytest.mark.parametrize("agent", [name for name, kind in AGENTS.items() if kind.default_steps])

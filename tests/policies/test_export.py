@@ -25,7 +25,7 @@ from offbench.policies.policy import Policy
 from offbench.replay.scaling import fit_scaling, stack_scalings
 from offbench.settings import changed
 from offbench.tasks.task import Bounds
-from tests.samples import ROOT, pendulum, tiny
+from tests.samples import ROOT, actions_of, pendulum, tiny
 
 OBS = np.random.default_rng(0).normal([0, 500, -3], [1, 100, 0.01], (6, 40, 3)).astype(np.float32)
 REWARDS = np.random.default_rng(1).normal(0, 300, (6, 40)).astype(np.float32)
@@ -39,10 +39,12 @@ for name in sys.argv[1:]:
     session, given, actions = onnxruntime.InferenceSession(f"{name}.onnx"), np.load(f"{name}.npz"), []
     inputs = {each.name: np.zeros((40, *each.shape[1:]), np.float32) for each in session.get_inputs()}
     for step in range(6):
-        inputs |= {key: given[key][step] for key in ("observation", "noise") if key in inputs}
+        inputs |= {key: given[key][step] for key in ("observation", "noise", "goal") if key in inputs}
         action, *memory = session.run(None, inputs)
         if memory:
-            inputs |= {"memory": memory[0], "last_action": action, "last_reward": given["reward"][step]}
+            inputs["memory"] = memory[0]
+        if "last_action" in inputs:
+            inputs |= {"last_action": action, "last_reward": given["reward"][step]}
         actions.append(action)
     np.save(f"{name}.npy", actions)
 assert "torch" not in sys.modules
@@ -64,7 +66,7 @@ def untrained(agent, discrete=False, **changes):
 
 def episodes(policy):
     policy.reset(0)
-    return np.array([policy(obs, REWARDS[step - 1]) for step, obs in enumerate(OBS)])
+    return np.array([actions_of(policy, obs, REWARDS[step - 1]) for step, obs in enumerate(OBS)])
 
 
 def ports(file):
@@ -79,10 +81,11 @@ def test_onnxruntime_alone_gives_the_actions_of_every_offline_agent():
     policies = {name: untrained(name) for name in OFFLINE if name != "dt"}
     policies |= {"dt": untrained("dt", context=3, timesteps=5, heads=2), "choices": untrained("bc", True)}
     stream = Stream([7], "evaluation, seed 0, episode 0")
-    noise = [stream.at(step).normal(40, 2)[0].numpy() for step in range(6)]
     for name, policy in policies.items():
         offbench.export(policy, f"{name}.onnx")
-        np.savez(name, observation=OBS, reward=REWARDS, noise=noise)
+        width = ports(f"{name}.onnx").get("noise", [0, 1])[1]
+        noise = [stream.at(step).normal(40, width)[0].numpy() for step in range(6)]
+        np.savez(name, observation=OBS, reward=REWARDS, noise=noise, goal=OBS[:, :1].repeat(40, 1))
     subprocess.run([sys.executable, "-c", WITHOUT_TORCH, *policies], check=True)
     for name, policy in policies.items():
         expected, found = episodes(policy), np.load(f"{name}.npy")

@@ -62,7 +62,7 @@ def test_other_keys_of_the_same_widths_do_not_fit(guesses):
         offbench.load_dataset(replace(guesses, observation_layout=(("a", 1), ("b", 1))), "Guess-v0")
 
 
-@pytest.mark.parametrize("agent", ["td3_bc", "iql", "mopo"])
+@pytest.mark.parametrize("agent", ["td3_bc", "fql", "mopo"])
 def test_other_agents_refuse_discrete_actions_and_bare_pairs_by_name(guesses, agent):
     with pytest.raises(InputError, match=f"{agent} needs continuous actions"):
         offbench.train(agent, guesses)

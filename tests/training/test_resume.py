@@ -66,10 +66,10 @@ def test_a_kill_between_two_seeds_checkpoints():
     offbench.save_dataset(pendulum(), "data.hdf5")
     script = f"""
 import os, offbench
-from offbench.training import checkpoints
-save = checkpoints.save_tensors
-checkpoints.save_tensors = lambda path, *content: (
-    os.kill(os.getpid(), 9) if path.match("seed-1/checkpoint-27.*") else save(path, *content)
+from offbench.training import trainer
+publish = trainer.publish_checkpoint
+trainer.publish_checkpoint = lambda folder, step: (
+    os.kill(os.getpid(), 9) if (folder.name, step) == ("seed-1", 27) else publish(folder, step)
 )
 offbench.train("mopo", "data.hdf5", config={tiny("mopo")}, **{OPTIONS})
 """

@@ -33,10 +33,10 @@ def interrupted(monkeypatch):
     def interrupt(agent="bc", **options):
         evaluate = Trainer._evaluate
 
-        def evaluate_or_stop(self, step, slots):
+        def evaluate_or_stop(self, step, slots, **options):
             if step == 15:
                 raise KeyboardInterrupt
-            evaluate(self, step, slots)
+            evaluate(self, step, slots, **options)
 
         with monkeypatch.context() as patch:
             patch.setattr(Trainer, "_evaluate", evaluate_or_stop)
