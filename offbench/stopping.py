@@ -31,7 +31,7 @@ def deferring(grace: float = GRACE_SECONDS) -> Iterator[None]:
 
     def lose_patience() -> None:
         overdue.set()
-        signal.raise_signal(received[0])
+        signal_main_thread(received[0])
 
     def note(number: int, frame: object) -> None:
         # A scheduler and a parent process may each send a SIGTERM, which is no sign of impatience.
@@ -56,7 +56,12 @@ def deferring(grace: float = GRACE_SECONDS) -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
-def ignore_signals() -> None:
-    """For a process that another one tells when to stop."""
+def signal_main_thread(number: int) -> None:
+    """A signal that another thread raises would not wake it from a wait."""
+    signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
+def ignore_signals(is_inherited: bool = True) -> None:
+    """For a process that another one tells when to stop. `is_inherited` by the programs that it starts."""
     for number in SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, signal.SIG_IGN if is_inherited else lambda *_: None)

@@ -118,6 +118,8 @@ def test_the_environment_selects_none():
 
 def test_only_d4rl_and_ogbench_names_are_benchmarks():
     others = ["hopper-medium-v2.hdf5", "my-pen-cloned-v1", "D4RL/pen/human-v2", "Hopper-v4 (online)"]
+    others += ["robot-noisy-v0"]
+    assert find_presets("iql", "antmaze-medium-play-v0") == ()
     assert {name for name in [*FAMILIES, *others] if is_benchmark(name)} == {*d4rl.ENV_IDS, *ogbench.ENV_IDS}
     assert find_presets("cql", "my-pen-cloned-v1", fine_tuning=True) == ()
 

@@ -164,6 +164,8 @@ class Agent(nn.Module, Generic[Config]):
     """For `imagined_next_obs`."""
     inputs_per_row: int = 1
     """How many a network takes at once for each row of a batch. The memory estimate needs it."""
+    draws_per_action: int = 1
+    """The same, for each observation that it acts on."""
     attention_per_row: int = 0
     """Attention weights held for each row of a batch."""
 

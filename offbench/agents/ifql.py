@@ -49,6 +49,7 @@ class IFQL(ActorCritic[IFQLConfig]):
         self.critics = self.trainable(self.make_critics(noise).with_target(), config.critic_lr)
         value = StateValue(noise, setup.obs_dim, config.hidden, self.critic_style)
         self.value = self.trainable(value, config.value_lr)
+        self.draws_per_action = config.action_samples
 
     def update(self, batch: Batch, noise: Noise, tick: int) -> Metrics:
         with torch.no_grad():

@@ -13,12 +13,13 @@ from offbench.engine.conditions import torch_defaults
 from offbench.engine.devices import total_memory
 from offbench.errors import InputError
 from offbench.evaluation.recording import record
+from offbench.experiment.history import history_of
 from offbench.files import PathLike, as_path, file_sha256
 from offbench.nets.tensor_files import load_tensors
 from offbench.plugins import code_hash
 from offbench.policies.loading import PolicyLike, find_policy, runner_for
 from offbench.replay.export import as_dataset
-from offbench.replay.rows import packed_width
+from offbench.replay.rows import packed_width, unpack
 from offbench.runs.folder import checkpoint_path, checkpoint_steps, open_single_run
 from offbench.seeding import check_seed
 from offbench.settings import Count, NonNegative, checked
@@ -81,4 +82,7 @@ def load_replay(run: PathLike, size: int | None = None) -> Dataset:
         raise InputError(f"The size {size:,} is more than the run's {held:,} rows. Ask for fewer.")
     rows = torch.arange(written - held, written)[:size] % held
     name = f"{task.env_id} (replay of {found.record.experiment.agent})"
-    return as_dataset(ring["table"][rows], ring["place"][rows], task, name)
+    width = task.observation_dim
+    stored = unpack(ring["table"][rows], history_of(found.record.experiment) * width)
+    newest = stored._replace(obs=stored.obs[:, :width], next_obs=stored.next_obs[:, :width])
+    return as_dataset(newest.pack(), ring["place"][rows], task, name)

@@ -19,6 +19,7 @@ from offbench.engine.conditions import torch_defaults
 from offbench.errors import InputError
 from offbench.experiment.config import held_out_rows
 from offbench.experiment.data_defaults import dynamics_defaults
+from offbench.experiment.history import history_of, with_history
 from offbench.files import PathLike, as_path
 from offbench.nets.axes import load_slot, slot_state
 from offbench.nets.tensor_files import load_tensors
@@ -85,6 +86,7 @@ def _of_run(run: Run, dataset: Dataset, model_class: object) -> tuple[Dynamics, 
         )
     if not run.record.holdout_episodes:
         raise InputError(f"{run.path} saw every episode. Train it with --holdout, or leave out --run.")
+    dataset = with_history(dataset, history_of(experiment))
     config = restored(DynamicsConfig(), experiment.config, {"dynamics.model": model_class}, "dynamics.")
     ensemble = build_dynamics(config, dataset.observation_dim, dataset.action_dim, [run.seed])
     state, fit = load_tensors(run.path / DYNAMICS, Fit)

@@ -89,6 +89,13 @@ def check_estimable(config: RunConfig) -> None:
             raise InputError(
                 "An estimate is made from a dataset, and this run has none. Leave out --estimate."
             )
+        kind = config.settings.agent_class
+        remembers = kind.has_memory or config.settings.history.history > 1
+        if kind.traits().takes_goal or (remembers and config.dataset.discrete):
+            raise InputError(
+                "No method can estimate a policy that takes a goal, or one with discrete actions that "
+                "remembers its episode. Leave out --estimate."
+            )
         Problem.of(config.dataset, DEFAULT_DISCOUNT, None, 0)
 
 

@@ -8,6 +8,7 @@ OPTIONS_BY_HEADING = {
     "What to keep": "distill:method distill:ratio distill:size distill:unit distill:min_size distill:policy",
     "What to record": "collect:policy collect:replay collect:size collect:noise collect:seed",
     "How to estimate": "estimate:method estimate:discount estimate:horizon",
+    "What to play": "evaluate:episodes evaluate:seed",
     "How long, and from where": "steps online_steps seeds train:start_from",
     "Which runs": "where estimator",
     "Which figure": "last best spread",

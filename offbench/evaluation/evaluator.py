@@ -35,7 +35,7 @@ class Evaluator:
         self.seeds, self.episodes = seeds, episodes
         self.envs = VectorEnv(task, len(seeds), min(episodes, lanes or MOST_LANES), False, with_goals)
         planned_steps = evaluations * len(seeds) * episodes * (task.time_limit or 0)
-        self.workers = EnvWorkers(self.envs, planned_steps, ready=max(2, len(seeds), episodes // evaluations))
+        self.workers = EnvWorkers(self.envs, planned_steps, most=max(2, len(seeds), episodes // evaluations))
         self.failures: dict[int, str] = {}
 
     @property

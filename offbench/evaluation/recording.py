@@ -36,7 +36,7 @@ def record(
     lanes = min((policy and policy.most_lanes) or MOST_LANES, -(-size // task.time_limit))
     tables: list[np.ndarray] = []
     recorded = draws = 0
-    workers = EnvWorkers(VectorEnv(task, 1, lanes), size, ready=lanes)
+    workers = EnvWorkers(VectorEnv(task, 1, lanes), size, most=lanes)
     with closing(workers), progress_bar(visible=progress) as bars:
         if policy and not policy.can_be_copied:
             workers.stay_here()

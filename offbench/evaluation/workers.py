@@ -8,9 +8,11 @@ import logging
 import time
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from functools import partial
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from offbench.engine.conditions import step_conditions
@@ -33,9 +35,9 @@ Parts = list[Future[dict[Any, Any]]]
 
 
 class EnvWorkers:
-    def __init__(self, envs: VectorEnv, planned_steps: int, ready: int = MOST_WORKERS) -> None:
-        """`envs` are those of this process. `ready` workers start at once, if any are worth starting."""
-        self.envs, self.count, self._ready = envs, min(usable_cores(), MOST_WORKERS), ready
+    def __init__(self, envs: VectorEnv, planned_steps: int, most: int) -> None:
+        """`envs` are those of this process. There is work for at `most` that many workers."""
+        self.envs, self.count = envs, min(usable_cores(), MOST_WORKERS, most)
         self._pool: WorkerPool | None = None
         self._is_checked, self._seconds_here = False, 0.0
         if planned_steps >= PLANNED_STEPS_FOR_WORKERS:
@@ -65,12 +67,14 @@ class EnvWorkers:
     def _start(self) -> None:
         if self._pool or self.count == 1:
             return
-        envs = self.envs
-        fresh = partial(VectorEnv, envs.task, *envs.rewards.shape, envs.keeps_transitions, envs.with_goals)
         try:
-            self._pool = WorkerPool(self.count, with_registration(envs.task, fresh), self._ready)
+            self._pool = WorkerPool(self.count, with_registration(self.envs.task, self._fresh_envs()))
         except Exception as error:
             self._give_up(repr(error))
+
+    def _fresh_envs(self) -> Callable[[], VectorEnv]:
+        envs = self.envs
+        return partial(VectorEnv, envs.task, *envs.rewards.shape, envs.keeps_transitions, envs.with_goals)
 
     def _for_workers(self, job: Job, keys: Sequence[Hashable]) -> bytes | None:
         try:
@@ -88,15 +92,18 @@ class EnvWorkers:
         """A worker imports everything anew, and so misses whatever the program has changed since its start.
 
         Here the episode has a neighbour, which also shows up a policy whose rows affect each other.
+        There it is played twice, which shows up an environment that a reset does not wholly reset.
         """
         assert self._pool
-        theirs, code = self._pool.submit(pickled, keys[:1]), self._pool.submit(snapshot(_env_code))
-        ours = _play(job, self.envs, keys[:2])
-        if error := theirs.exception() or code.exception():
+        trial = self._pool.submit(snapshot(_play_twice), pickled, keys[0])
+        with closing(self._fresh_envs()()) as envs:
+            ours = _play(job, envs, keys[:2])[keys[0]]
+        if error := trial.exception():
             return str(error)
-        if code.result() != _env_code(self.envs):
+        code, *theirs = trial.result()
+        if code != env_code(self.envs.task.env_id):
             return "its code or its settings differ there"
-        return None if np.array_equal(theirs.result()[keys[0]], ours[keys[0]]) else "an episode differs there"
+        return None if all(np.array_equal(each, ours) for each in theirs) else "an episode differs there"
 
     def _give_up(self, why: str) -> None:
         log.log(NOTICE, "%s is played in this process, and not in workers: %s", self.envs.task.env_id, why)
@@ -118,5 +125,6 @@ def _play_afresh(job: Job, envs: VectorEnv, keys: Sequence[Hashable]) -> dict[An
     return _play(job, envs, keys)
 
 
-def _env_code(envs: VectorEnv) -> str | None:
-    return env_code(envs.task.env_id)
+def _play_twice(envs: VectorEnv, pickled: bytes, key: Hashable) -> list[Any]:
+    """The environment's hash, and the outcomes."""
+    return [env_code(envs.task.env_id), *(cloudpickle.loads(pickled)(envs, [key])[key] for _ in range(2))]

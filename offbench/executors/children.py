@@ -67,7 +67,7 @@ def listen() -> bytes:
 
     def await_the_end() -> None:
         os.read(sys.stdin.fileno(), 1)
-        signal.raise_signal(signal.SIGTERM)
+        stopping.signal_main_thread(signal.SIGTERM)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

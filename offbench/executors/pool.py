@@ -1,10 +1,12 @@
 """Short jobs in worker processes that keep a state, such as their environments, from one job to the next.
 
 Jobs travel by cloudpickle, through pipes between a process and the children that it started. Unlike loky's
-pool, this one starts a worker only when it is needed, notices one that hangs, and leaves no process behind.
+pool, this one notices a worker that hangs, and leaves no process behind. Each worker leads a process group,
+so that what a simulator starts ends with it.
 """
 
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -13,7 +15,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from queue import Empty, LifoQueue
+from queue import LifoQueue
 from typing import IO, Any
 
 import cloudpickle
@@ -37,15 +39,15 @@ _last_beat = 0.0
 class WorkerPool:
     """Each worker calls `set_up` once. A job is a pickled function of that result and of its arguments."""
 
-    def __init__(self, size: int, set_up: Callable[[], Any], ready: int = 1) -> None:
-        """`ready` workers start now, since importing takes them a while."""
-        self.size, self._set_up = min(size, MOST_WORKERS), cloudpickle.dumps(set_up)
+    def __init__(self, size: int, set_up: Callable[[], Any]) -> None:
+        """All start now. One that started later could import code that had been edited meanwhile."""
+        self.size, pickled = min(size, MOST_WORKERS), cloudpickle.dumps(set_up)
         self._threads = ThreadPoolExecutor(self.size)
-        self._workers: list[_Worker] = []
+        self._workers = [_Worker(pickled) for _ in range(self.size)]
         self._idle: LifoQueue[_Worker] = LifoQueue()
-        self._closed, self._starting = threading.Event(), threading.Lock()
-        for _ in range(min(ready, self.size)):
-            self._idle.put(self._start())
+        self._closed = threading.Event()
+        for worker in self._workers:
+            self._idle.put(worker)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def submit(self, job: bytes, *arguments: Any) -> Future[Any]:
@@ -62,26 +64,15 @@ class WorkerPool:
 
     def close(self) -> None:
         """Jobs that are still under way are abandoned."""
-        with self._starting:
-            self._closed.set()
+        self._closed.set()
         for worker in self._workers:
             worker.ask_to_end()
         self._threads.shutdown(cancel_futures=True)
         for worker in self._workers:
             worker.await_end()
 
-    def _start(self) -> "_Worker":
-        with self._starting:
-            if self._closed.is_set():
-                raise TrainingError("The workers have been closed.")
-            self._workers.append(_Worker(self._set_up))
-            return self._workers[-1]
-
     def _run(self, message: bytes) -> Any:
-        try:
-            worker = self._idle.get_nowait()
-        except Empty:
-            worker = self._start()
+        worker = self._idle.get()
         try:
             return worker.run(message)
         finally:
@@ -93,7 +84,7 @@ class WorkerPool:
             for worker in (each for each in self._workers if each.is_busy):
                 worker.silent_beats += 1
                 if worker.silent_beats > MOST_SILENT_BEATS:
-                    worker.process.kill()
+                    worker.kill()
 
 
 class _Worker:
@@ -105,6 +96,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | variables,
+            process_group=0,
         )
         self.is_busy, self.silent_beats = False, 0
         self._send(cloudpickle.dumps(set_up))
@@ -116,7 +108,7 @@ class _Worker:
             while (answer := cloudpickle.load(self.process.stdout)) is None:
                 self.silent_beats = 0
         except Exception:
-            self.process.kill()
+            self.kill()
             raise TrainingError(f"A worker process {self._fate()}. {REMEDY}") from None
         finally:
             self.is_busy = False
@@ -125,9 +117,14 @@ class _Worker:
             raise TrainingError(f"A worker process raised {error}. {REMEDY}")
         return result
 
+    def kill(self) -> None:
+        if self.process.returncode is None:  # Until it is reaped, its id can be no other's.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
     def ask_to_end(self) -> None:
         if self.is_busy:
-            self.process.kill()
+            self.kill()
         with suppress(OSError):
             self.process.stdin.close()
 
@@ -135,7 +132,7 @@ class _Worker:
         """An idle worker has a moment to close its environments."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(BEAT_SECONDS)
-        self.process.kill()
+        self.kill()
         self.process.wait()
         self.process.stdout.close()
 
@@ -161,9 +158,10 @@ def beat() -> None:
 def serve(parent: int) -> None:
     """A worker's life. An error in setting up is the answer to every job."""
     global _answers
-    stopping.ignore_signals()  # Its parent may need one more result before it can save.
-    threading.Thread(target=exit_with, args=(psutil.Process(parent),), daemon=True).start()
+    stopping.ignore_signals(is_inherited=False)  # Its parent may need one more result before it can save.
+    threading.Thread(target=exit_with, args=(psutil.Process(parent), _end_own_group), daemon=True).start()
     _answers = os.fdopen(os.dup(1), "wb")
+    os.register_at_fork(after_in_child=_answers.close)  # A fork's copy would hide this one's death.
     os.dup2(2, 1)  # What a simulator prints must not pass for an answer.
     state = broken = None
     with suppress(EOFError, BrokenPipeError):
@@ -180,7 +178,11 @@ def serve(parent: int) -> None:
                 _answer((repr(error), None))
     with suppress(Exception):
         state.close()  # type: ignore[union-attr]
-    os._exit(0)  # Unloading torch would keep the parent waiting.
+    _end_own_group()  # Unloading torch would keep the parent waiting.
+
+
+def _end_own_group() -> None:
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def _answer(message: Any) -> None:

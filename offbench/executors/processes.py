@@ -118,9 +118,9 @@ def _start_worker(records: Any, stop: Any, indices: Any, level: int, parent: int
     threading.Thread(target=exit_with, args=(psutil.Process(parent),), daemon=True).start()
 
 
-def exit_with(parent: psutil.Process) -> None:
+def exit_with(parent: psutil.Process, leave: Callable[[], Any] = lambda: os._exit(1)) -> None:
     """A worker that outlived a killed command would keep its runs locked."""
     with suppress(psutil.NoSuchProcess):
         while parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(POLL_SECONDS)
-    os._exit(1)
+    leave()

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
+from offbench.runs.record import Experiment
 from offbench.settings import added
 from offbench.tasks.history import TaskWithHistory
 
@@ -34,9 +35,9 @@ def with_history(dataset: Dataset, frames: int) -> Dataset:
     return made[frames]
 
 
-def newest_only(dataset: Dataset, frames: int) -> Dataset:
-    """The rows of `with_history` as a policy is given them, since it keeps its own history."""
-    return replace(dataset, observations=dataset.observations[:, : dataset.observation_dim // frames])
+def history_of(experiment: Experiment) -> int:
+    """An agent's own setting of that name is not among the added ones."""
+    return int(experiment.config.get("history", 1)) if "history" in experiment.added_settings else 1
 
 
 def unbroken_rows_before(dataset: Dataset) -> np.ndarray:

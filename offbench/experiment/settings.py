@@ -131,9 +131,8 @@ class Settings:
         return self.as_dict() | dict.fromkeys(own, "per trial")
 
     def earlier_values(self) -> dict[str, Any]:
-        parts = filter(
-            None, (self.rollouts, self.online, self.weighting, self.has_data and self.history, self.agent)
-        )
+        history = self.has_data and "history" not in vars(self.agent) and self.history
+        parts = filter(None, (self.rollouts, self.online, self.weighting, history, self.agent))
         return {key: value for part in parts for key, value in earlier_values(part).items()}
 
     def inapplicable(self, dataset: Dataset, steps: int, online_steps: int) -> dict[str, str]:

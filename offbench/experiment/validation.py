@@ -6,7 +6,8 @@ Each refuses what cannot work, and some return notes on what is doubtful.
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from offbench.agents.registry import NamedAgent
+from offbench.agents.base import Agent, has_users_code
+from offbench.agents.registry import NAMES, NamedAgent
 from offbench.agents.variants import check_variant
 from offbench.data.dataset import Dataset
 from offbench.dynamics.checks import check_parts
@@ -128,12 +129,24 @@ def check_settings(
 def check_resolved(name: str, settings: Settings, dataset: Dataset, options: RunOptions) -> list[str]:
     notes = _check_online(name, settings, dataset, options.online_steps or 0) if settings.online else []
     notes += _check_windows(name, settings, dataset) if settings.has_data else []
+    if dataset.discrete and _inherits_discrete_actions(settings.agent_class):
+        notes.append(
+            f"Actions are discrete, so {name} gets them one-hot, and its actor gives log probabilities. If "
+            "its own code allows for that, set `takes_discrete = True` in its class."
+        )
     if rollouts := settings.rollouts:
         check_parts(rollouts, settings.history.history * dataset.observation_dim, dataset.action_dim)
         if settings.agent_class.traits().draws_from_model and rollouts.dynamics.elites == 1:
             notes.append(f"With one elite, the members cannot disagree, so {name} sees no uncertainty.")
         notes += filter(None, [termination_rule(dataset, rollouts)[1]])
     return notes
+
+
+def _inherits_discrete_actions(kind: type[Agent]) -> bool:
+    return (
+        has_users_code(kind)
+        and next(each for each in kind.__mro__ if "takes_discrete" in vars(each)) in NAMES
+    )
 
 
 def _check_windows(name: str, settings: Settings, dataset: Dataset) -> list[str]:

@@ -14,4 +14,4 @@ def any_length(tensor: Tensor, axis: int) -> Tensor:
 
 
 def any_count(count: int) -> int:
-    return DynamicInt(count)
+    return DynamicInt(count) if isinstance(count, int) else count  # A user's agent may give any number.

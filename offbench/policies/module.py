@@ -45,7 +45,7 @@ class PolicyModule(nn.Module):
             seeds=setup.seeds,
             layout=setup.layout,
             column_names=column_names,
-            inputs_per_row=agent.inputs_per_row,
+            inputs_per_row=max(agent.inputs_per_row, agent.draws_per_action),
             takes_goal=agent.traits().takes_goal,
             reads_reward=agent.has_memory and type(agent).remember is not Agent.remember,
         )
@@ -54,10 +54,13 @@ class PolicyModule(nn.Module):
         self.agent.reset()
 
     def forward(self, obs: Tensor, noise: Noise, memory: Memory) -> tuple[Tensor, Memory]:
-        """The action to be evaluated. The memory is empty at an episode's first step."""
+        """The action to be evaluated. The memory is empty at an episode's first step.
+
+        An `obs` that holds its history already, as the rows of training do, is taken as it is.
+        """
         width, history, frames = self.signature.obs_dim, self.agent.setup.history, {}
-        obs, goal = obs.split(width, -1) if self.signature.takes_goal else (obs, None)
-        if history > 1:
+        obs, goal = (obs[..., :-width], obs[..., -width:]) if self.signature.takes_goal else (obs, None)
+        if history > 1 and obs.shape[-1] == width:
             earlier = memory[FRAMES] if memory else obs.repeat(1, 1, history - 1)
             obs = torch.cat([obs, earlier], -1)
             frames = {FRAMES: obs[..., :-width]}

@@ -74,12 +74,11 @@ class ModuleRunner(Runner):
                 )
             self._memory = module.remember(self._memory, self._action.to(device), reward.to(device))
         self.step += 1
-        if module.signature.has_memory or obs.shape[1] <= CHUNK_ROWS:
+        size = max(1, CHUNK_ROWS // module.signature.inputs_per_row)
+        if module.signature.has_memory or obs.shape[1] <= size:
             action, self._memory = module(obs.to(device), noise, self._memory)
         else:
-            action = torch.cat(
-                [module(each.to(device), noise, {})[0] for each in obs.split(CHUNK_ROWS, 1)], 1
-            )
+            action = torch.cat([module(each.to(device), noise, {})[0] for each in obs.split(size, 1)], 1)
         self._action = action.to(obs.device)
         return self._action
 

@@ -1,6 +1,7 @@
 """A policy as the teacher that a distillation method consults, and its name in the subset's origin."""
 
 import hashlib
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ from offbench.policies.onnx.format import is_onnx
 from offbench.policies.policy import Policy
 from offbench.policies.runner import CHUNK_ROWS, actions_along, call_on_arrays
 from offbench.runs.folder import POLICY, checkpoint_path
+
+log = logging.getLogger(__name__)
 
 
 def find_teacher(policy: PolicyLike) -> Path | Callable[..., Any]:
@@ -100,6 +103,8 @@ def _checkpoint_of(path: Path) -> Path:
 def _of_module(module: Acting, dataset: Dataset) -> np.ndarray:
     check_order(module, dataset)
     own = module.signature
+    if own.has_memory and not dataset.has_whole_episodes:
+        log.warning("The teacher remembers its episode, and these rows have gaps. Distill their parent.")
     if (own.has_memory or own.takes_goal) and own.obs_dim == dataset.observation_dim:
         return _checked(actions_along(module, dataset)[0].numpy(), dataset)
     return _checked(Policy(module)(dataset.observations.copy()), dataset)

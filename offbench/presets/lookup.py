@@ -18,7 +18,8 @@ CONFIG_FILES = {SMALL_DATA: "small_data.toml"}
 D4RL_NAME = (
     r"(halfcheetah|hopper|walker2d|ant|maze2d|antmaze|pen|door|hammer|relocate|kitchen)-[a-z-]+-v[012]"
 )
-OGBENCH_NAME = r"[a-z0-9-]+-(singletask(-task[1-5])?|navigate|stitch|explore|play|noisy)-v0"
+WORLD = r"((point|ant|humanoid)maze|antsoccer|cube|puzzle)-[a-z0-9]+|scene"
+OGBENCH_NAME = rf"([a-z0-9-]+-singletask(-task[1-5])?|({WORLD})-(navigate|stitch|explore|play|noisy))-v0"
 
 
 def is_benchmark(dataset: str) -> bool:

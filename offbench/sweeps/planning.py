@@ -138,7 +138,7 @@ class _Planner:
                 check_estimable(config)
                 check_start([Trial(config, seed) for seed in point.seeds])
                 if point.subset:
-                    _check_subset(point, distiller_of(point.subset), config)
+                    self.notes |= dict.fromkeys(_check_subset(point, distiller_of(point.subset), config))
                 folder = None if point.subset else trial.path(Path()).parent
                 shared = (point.agent, point.options, config.settings.shared())
                 yield Assignment(
@@ -163,15 +163,20 @@ class _Planner:
         return config.options.stack or self._stack_sizes[key]
 
 
-def _check_subset(point: GridPoint, distiller: Distiller, whole: RunConfig) -> None:
+def _check_subset(point: GridPoint, distiller: Distiller, whole: RunConfig) -> list[str]:
     distiller.check(whole.dataset)
     settings, is_synthetic = whole.settings, distiller.method.most_pairs
     if is_synthetic and whole.options.config_name:  # A named config weights only rows that have rewards.
         settings = replace(settings, weighting=changed(Weighting(), point.config))
     if is_synthetic and settings.needs_rewards:
         raise InputError("It needs rewards, and synthetic pairs have none. Exclude it, or use bc.")
-    if settings.needs_whole_episodes and distiller.unit != "episode":
+    if (settings.needs_whole_episodes or settings.history.history > 1) and distiller.unit != "episode":
         raise InputError('It needs whole episodes. Exclude it, or give the subset unit = "episode".')
+    traits = settings.agent_class.traits()
+    note = (
+        f'{point.agent} learns from consecutive rows, which single transitions lack. Give unit = "episode".'
+    )
+    return [note] * ((traits.takes_chunks or traits.takes_goal) and distiller.unit != "episode")
 
 
 def _unresolved(point: GridPoint) -> Assignment:

@@ -17,7 +17,6 @@ from offbench.evaluation.evaluator import Evaluator
 from offbench.evaluation.workers import Parts
 from offbench.executors.cores import usable_cores
 from offbench.experiment.config import Trial
-from offbench.experiment.history import newest_only
 from offbench.grouping import grouped
 from offbench.notes import NOTICE
 from offbench.policies.files import save_policy
@@ -249,7 +248,6 @@ class Trainer:
     def _holdout_error(self, slot: int) -> float:
         trial, policy = self.trials[slot], self.learner.policy
         held = trial.config.observed.select(np.flatnonzero(trial.held_out()))
-        held = newest_only(held, policy.agent.setup.history)
         scaling = policy.scaling.slot(slot).to(torch.device("cpu"))
         return float(scaling.action_error(actions_along(policy, held)[slot], torch.tensor(held.actions)))
 

@@ -57,6 +57,6 @@ def test_the_public_door_set_is_scored_as_minari_scores_it(public_data):
 
 def test_without_its_extra_it_trains_after_one_message_with_the_command(public_data, monkeypatch, cli):
     monkeypatch.setitem(sys.modules, "gymnasium_robotics", None)
-    printed = cli("train bc --steps 1", public_data / "minari/D4RL/door/human-v2").stderr
+    printed = cli("train bc --steps 1 -v", public_data / "minari/D4RL/door/human-v2").stderr
     assert printed.count("pip install '.[robotics]'") == 1
     assert printed.index("pip install") < printed.index("Step 1")

@@ -33,5 +33,16 @@ class Prized(PendulumEnv):
         return obs, reward + (PRIZE if reward > 0 else 0), *rest
 
 
+class Counting(PendulumEnv):
+    """A reset does not wholly reset it."""
+
+    resets = 0
+
+    def reset(self, **options):
+        self.resets += 1
+        self.g = 10.0 + self.resets
+        return super().reset(**options)
+
+
 def players():
     return [int(line) for line in Path("resets").read_text().split()]

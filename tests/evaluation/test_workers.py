@@ -91,11 +91,13 @@ def test_a_built_in_dataset_is_the_same_from_workers(monkeypatch):
     assert robots.play("local/hopper-random-v0").fingerprint == alone.fingerprint
 
 
-@pytest.mark.parametrize("obstacle", ["lock", "global"])
+@pytest.mark.parametrize("obstacle", ["lock", "global", "state"])
 def test_an_environment_that_would_not_be_the_same_there_is_played_here(obstacle, monkeypatch, caplog):
     if obstacle == "lock":
         lock = threading.Lock()
         register(monkeypatch, lambda: lock and Witness())
+    elif obstacle == "state":
+        register(monkeypatch, environments.Counting)
     else:
         register(monkeypatch, environments.Prized)
         monkeypatch.setattr(environments, "PRIZE", 100.0)

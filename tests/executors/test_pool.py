@@ -1,4 +1,5 @@
 import os
+import subprocess
 import time
 from contextlib import closing
 
@@ -36,6 +37,15 @@ def test_a_silent_worker_is_ended_and_a_slow_one_is_not(monkeypatch):
         with pytest.raises(TrainingError, match=r"took no step for 1 s.*OFFBENCH_CORES=1"):
             workers.submit(cloudpickle.dumps(work), 100, False).result()
     assert not psutil.pid_exists(worker)
+
+
+def test_what_a_worker_starts_ends_with_it():
+    with closing(pool.WorkerPool(1, list)) as workers:
+        (started,) = workers.map_ahead(
+            lambda state, command: subprocess.Popen(command).pid, [["sleep", "60"]]
+        )
+        child = psutil.Process(started)
+    assert not psutil.wait_procs([child], timeout=3)[1] or child.status() == psutil.STATUS_ZOMBIE
 
 
 def test_jobs_share_the_cores_out(monkeypatch, tmp_path):

@@ -1,9 +1,14 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
+import torch
 
 import offbench
+from offbench.agents import BC, BCConfig
 from offbench.errors import InputError
 from offbench.experiment.history import with_history
+from offbench.policies.runner import actions_along
 from tests.samples import dataset, learner_for, pendulum, run_config, tiny
 
 
@@ -66,3 +71,39 @@ def test_online_rows_have_the_same_history_and_a_later_run_inherits_it():
     assert offbench.rerun(run.path, out="again")[0].matches
     (later,) = offbench.train("iql", "data.hdf5", steps=2, start_from=run.path)
     assert later.record.experiment.config["history"] == 3
+
+
+def test_stored_rows_keep_their_true_history_across_a_gap():
+    data = dataset([np.zeros(9)]).select(np.array([0, 1, 4, 5, 7, 8]))
+    config = run_config("bc", data, steps=1, config=tiny("bc", history=2))
+    policy, rows = learner_for(config).policy, torch.tensor(config.observed.observations)[None]
+    expected = policy.explore(rows, None)
+    assert torch.allclose(actions_along(policy, config.observed), expected, atol=1e-6)
+
+
+def test_its_runs_can_be_diagnosed_and_replayed_and_what_cannot_work_is_refused_first():
+    data = offbench.collect("Sum-v0", "random", 64, progress=False)
+    (run,) = offbench.train("mopo", data, steps=1, holdout=0.3, config=tiny("mopo", history=2))
+    assert offbench.diagnose_dynamics(data, run.path, horizon=2)
+    (run,) = offbench.train("iql", data, steps=1, online_steps=6, config=tiny("iql", history=3))
+    replay = offbench.load_replay(run.path)
+    assert np.allclose(replay.next_observations, replay.observations + replay.actions)
+    with pytest.raises(InputError, match="Leave out --estimate"):
+        offbench.train("gcbc", data, steps=1, estimate=True)
+    offbench.save_dataset(data, "data.hdf5")
+    sweep = {"datasets": ["data.hdf5"], "agents": ["bc"], "steps": 1, "set": {"history": 2}}
+    with pytest.raises(InputError, match="needs whole episodes"):
+        offbench.sweep(sweep | {"subsets": [{"methods": ["random"], "ratios": [0.5]}]}, dry_run=True)
+
+
+def test_an_agents_own_setting_of_that_name_stays_its_own():
+    @dataclass(frozen=True)
+    class Config(BCConfig):
+        history: int = 1
+
+    class Mine(BC):
+        defaults = Config()
+
+    config = run_config(Mine, pendulum(), steps=1, config={"history": 4})
+    assert "history" not in config.experiment.added_settings
+    assert config.observed is config.dataset

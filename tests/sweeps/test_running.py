@@ -131,7 +131,7 @@ def test_two_copies_train_each_seed_once_and_share_subsets_and_dynamics(cli):
     assert logs.count("Step 30 of 30") == 2
     assert len(list(Path("results/runs/subsets").rglob("*.hdf5"))) == 2
     assert len(list(Path("cache/dynamics").glob("*.safetensors"))) == 2
-    assert "Stacks left to train: 0 of 2" in cli("sweep sweep.toml").stderr
+    assert "Stacks left to train: 0 of 2" in cli("sweep sweep.toml -v").stderr
 
 
 CRASHER = """

@@ -67,6 +67,8 @@ def find_candidates(
         found = find_policy(policy)
         parts = _own_parts(found, agent, network)
         runner = found if isinstance(found, Runner) else runner_for(found, task, *parts)
+        if runner.takes_goal:
+            raise InputError(f"{name} needs a goal, and an estimate sets none. Use `evaluate`.")
         if isinstance(runner, ModuleRunner):
             check_order(runner.module, dataset, f"The policy {name}")
         elif isinstance(runner, FunctionRunner):

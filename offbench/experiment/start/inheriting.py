@@ -28,7 +28,8 @@ def find_start(path: Path, agent: NamedAgent, data: DatasetRecord) -> StartingPo
     first = read_start_file(path)
     config = earlier_values(AGENTS.get(first.note.agent, agent.kind).defaults) | first.note.config
     is_same = first.note.agent in names
-    keys = (*FOR_ANY_AGENT, *FOR_THE_SAME_AGENT * is_same)
+    of_chunks = ("n_step", "action_samples") * agent.kind.traits().takes_chunks
+    keys = (*FOR_ANY_AGENT, *(*FOR_THE_SAME_AGENT, *of_chunks) * is_same)
     inherited = {key: config[key] for key in keys if key in config and key in vars(agent.kind.defaults)}
     if first.run:
         config = first.run.record.experiment.added_settings | config | first.run.record.experiment.config

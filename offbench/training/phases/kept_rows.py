@@ -11,7 +11,6 @@ from offbench.distillation.methods import METHODS
 from offbench.distillation.request import Budget, Request
 from offbench.distillation.teacher import Teacher
 from offbench.experiment.config import Trial
-from offbench.experiment.history import newest_only
 from offbench.online.config import OnlineConfig
 from offbench.policies.module import PolicyModule
 from offbench.policies.runner import actions_along
@@ -26,9 +25,7 @@ class _Pretrained(Teacher):
         self.policy, self.data, self.slot = policy, data, slot
 
     def actions(self) -> np.ndarray:
-        return actions_along(self.policy, newest_only(self.data, self.policy.agent.setup.history))[
-            self.slot
-        ].numpy()
+        return actions_along(self.policy, self.data)[self.slot].numpy()
 
 
 class OfflineRowSelector(RowSource):
