@@ -59,16 +59,16 @@ adroit: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m results.adroit.run "$(DOPE)"
 
 learning: .venv/installed
-	PATH="$(abspath $(BIN)):$$PATH" bash results/learning/run.sh "$(PENDULUM)" "$(HALFCHEETAH)"
+	PATH="$(abspath $(BIN)):$$PATH" bash results/learning/run.sh "$(PENDULUM)"
 
 agreement: .venv/installed .venv-peers/installed
-	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.agreement "$(HALFCHEETAH)" --env HalfCheetah-v4
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.agreement local/halfcheetah-mixed-v0
 
 imported: .venv/dev-installed .venv-peers/installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.imported
 
 agents: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/python results/agents/run.py
+	OMP_NUM_THREADS=1 $(BIN)/python results/agents/run.py $(PARTS)
 
 recent: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/python -m results.recent.run "$(DATA)" $(PARTS)

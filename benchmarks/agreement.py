@@ -1,4 +1,7 @@
-"""Do cql and iql learn as d3rlpy's do, with equal settings? DATASET's actions must lie in ±1."""
+"""Do cql and iql learn as d3rlpy's do, with equal settings? DATASET's actions must lie in ±1.
+
+cql's actor losses differ: d3rlpy's target takes the mean action, and ours samples one, as CORL's does.
+"""
 
 import subprocess
 import tempfile
@@ -78,8 +81,7 @@ def _at_logged_steps(metrics: pd.DataFrame, run: Run) -> dict[str, float]:
 @click.option(
     "--agent", "agents", type=click.Choice(list(THEIR_METRICS)), multiple=True, default=list(THEIR_METRICS)
 )
-@click.option("--out", type=Path, default="results/learning", show_default=True)
-def main(dataset: str, env: str | None, steps: int, agents: tuple[str, ...], out: Path) -> None:
+def main(dataset: str, env: str | None, steps: int, agents: tuple[str, ...]) -> None:
     data = offbench.load_dataset(dataset, env)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -92,7 +94,6 @@ def main(dataset: str, env: str | None, steps: int, agents: tuple[str, ...], out
         )
         for agent in agents:
             table = pd.DataFrame(compare(agent, data, steps, folder)).round(3)
-            table.to_csv(out / f"d3rlpy_{agent}.csv", index=False)
             print(table.to_string(index=False), flush=True)
 
 
