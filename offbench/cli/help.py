@@ -19,6 +19,7 @@ OPTIONS_BY_HEADING = {
     "Environment": "env legacy action_bounds observation_delay action_delay",
     "Evaluation": "eval_every eval_episodes train:holdout train:estimate keep_best save_policies",
     "What has moved": "rerun:dataset rerun:start_from",
+    "What to write": "convert:to convert:trim",
     "How to test": "diagnose:run diagnose:holdout diagnose:horizon",
     "Reading a file": "columns time_limit num_envs discrete d4rl_compat",
     "Your own code": "agent network callbacks parts",

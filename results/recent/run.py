@@ -24,7 +24,7 @@ def cartpole(data: Path) -> Cases:
     options = {"env": "CartPole-v1", "steps": 10_000, "eval_every": 10_000, "seeds": (0, 1)}
     for name, file in (("d3rlpy's", data / "d3rlpy/cartpole_v1.1.0.h5"), ("random", random_cartpole())):
         for agent in ("iql", "cql"):
-            yield f"{agent} on {name} data", agent, file, options | {"engine": "eager"}
+            yield f"{agent} on {name} data", agent, file, options | {"engine": "eager", "config": NARROW}
 
 
 def random_cartpole() -> Path:
@@ -48,8 +48,8 @@ def rlpd(_data: Path) -> Cases:
 
 def halfcheetah(_data: Path) -> Cases:
     options = {"steps": 15_000, "eval_every": 15_000, "seeds": (0, 1)}
-    for agent, own in {"bc": {}, "ifql": {}, "qc": {"alpha": 10}}.items():
-        config = {"hidden": (128, 128), "batch_size": 128, "actor_lr": 1e-3} | own
+    for agent in ("bc", "ifql", "qc"):
+        config = {"hidden": (128, 128), "batch_size": 128, "actor_lr": 1e-3}
         config |= {} if agent == "bc" else {"critic_lr": 1e-3, "tau": 0.02}
         yield agent, agent, "local/halfcheetah-mixed-v0", options | {"config": config}
 
