@@ -22,9 +22,11 @@ Cases = Iterator[tuple[str, str, object, dict]]
 
 def cartpole(data: Path) -> Cases:
     options = {"env": "CartPole-v1", "steps": 10_000, "eval_every": 10_000, "seeds": (0, 1)}
+    options["engine"] = "eager"
     for name, file in (("d3rlpy's", data / "d3rlpy/cartpole_v1.1.0.h5"), ("random", random_cartpole())):
-        for agent in ("iql", "cql"):
-            yield f"{agent} on {name} data", agent, file, options | {"engine": "eager", "config": NARROW}
+        yield f"narrow iql on {name} data", "iql", file, options | {"config": NARROW}
+        yield f"narrow cql on {name} data", "cql", file, options | {"config": NARROW}
+        yield f"cql on {name} data", "cql", file, options
 
 
 def random_cartpole() -> Path:
