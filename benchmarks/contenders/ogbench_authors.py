@@ -17,10 +17,10 @@ checkout, file = sys.argv[1:]
 sys.path.insert(0, str(Path(checkout) / "impls"))
 datasets, evaluation = import_module("utils.datasets"), import_module("utils.evaluation")
 env, rows, _ = ogbench.make_env_and_datasets(NAME, dataset_path=file, compact_dataset=True)
-for name, own in {"gcbc": {}, "gciql": {"alpha": 0.003, "value_hidden_dims": HIDDEN}}.items():
+for name, own in {"gcbc": {}, "gciql": {"alpha": 0.003, "tau": 0.05, "value_hidden_dims": HIDDEN}}.items():
     module = import_module(f"agents.{name}")
     config = module.get_config()
-    config.update(actor_hidden_dims=HIDDEN, batch_size=BATCH, **own)
+    config.update(actor_hidden_dims=HIDDEN, batch_size=BATCH, lr=1e-3, **own)
     data = datasets.GCDataset(datasets.Dataset.create(**rows), config)
     for seed in range(SEEDS):
         np.random.seed(seed)  # noqa: NPY002

@@ -13,7 +13,10 @@ import offbench
 
 HERE, OUT = Path(__file__).parent, Path("results/runs/recent")
 NARROW = {"hidden": (64, 64), "batch_size": 128}
-MAZE, GOAL_SETTINGS = "pointmaze-medium-navigate-v0", {"hidden": (64, 64, 64), "batch_size": 256}
+MAZE = "pointmaze-medium-navigate-v0"
+GOAL_SETTINGS = {"hidden": (64, 64, 64), "batch_size": 256, "actor_lr": 1e-3}
+# At the published tau, 20,000 updates pass a value back fewer steps than the maze is long.
+FAST_VALUES = {"critic_lr": 1e-3, "value_lr": 1e-3, "tau": 0.05}
 GOAL_PROTOCOL = {"steps": 20_000, "eval_every": 20_000, "eval_episodes": 50, "seeds": (0, 1, 2)}
 
 Cases = Iterator[tuple[str, str, object, dict]]
@@ -38,8 +41,8 @@ def random_cartpole() -> Path:
 
 def goals(data: Path) -> Cases:
     os.environ["OGBENCH_DATASET_DIR"] = str(data / "ogbench")
-    for agent in ("gcbc", "gciql"):
-        yield agent, agent, MAZE, GOAL_PROTOCOL | {"config": GOAL_SETTINGS}
+    for agent, own in {"gcbc": {}, "gciql": FAST_VALUES}.items():
+        yield agent, agent, MAZE, GOAL_PROTOCOL | {"config": GOAL_SETTINGS | own}
 
 
 def rlpd(_data: Path) -> Cases:

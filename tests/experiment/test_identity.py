@@ -131,7 +131,14 @@ def test_every_option_is_classified():
     parameters = [each for function in functions for each in inspect.signature(function).parameters.values()]
     keywords = {each.name for each in parameters if each.kind != each.VAR_KEYWORD}
     flags = {each.name for each in main.commands["train"].params} - {"settings"}  # It is `config`.
-    assert keywords | flags == {*CHANGES_THE_RESULT, *KEEPS_THE_RESULT}
+    assert keywords | flags == {*CHANGES_THE_RESULT, *KEEPS_THE_RESULT, "verbose"}
+
+
+def test_verbose_is_the_same_run(cli):
+    offbench.save_dataset(pendulum(), "data.hdf5")
+    line = "train bc data.hdf5 --steps 2 --eval-episodes 0 --set hidden=8"
+    cli(line)
+    assert "Already done" in cli(f"{line} --verbose").stderr
 
 
 @pytest.mark.parametrize("option", CHANGES_THE_RESULT)
