@@ -1,5 +1,6 @@
 """Progress bars and notes share one console on standard error, so that neither garbles the other."""
 
+import io
 import time
 from typing import Any
 
@@ -43,9 +44,10 @@ class _NotebookProgress(Progress):
     def refresh(self) -> None:
         if self._output and self.tasks and time.monotonic() > self._drawn_at + 1 / REFRESHES_PER_SECOND:
             self._drawn_at = time.monotonic()
-            with console.capture() as captured:
-                console.print(self.get_renderable())
-            self._output.update({"text/plain": captured.get()}, raw=True)
+            # The notebook's own console would add an empty output to the cell, even while it is captured.
+            text = io.StringIO()
+            Console(file=text, force_jupyter=False, force_terminal=True).print(self.get_renderable())
+            self._output.update({"text/plain": text.getvalue()}, raw=True)
 
 
 def progress_bar(

@@ -23,3 +23,4 @@ def test_a_notebook_runs_on_a_fresh_checkout_and_draws_its_plots(name, tmp_path)
     resources = {"metadata": {"path": tmp_path / "notebooks"}}
     NotebookClient(notebook, timeout=300, resources=resources).execute()
     assert plots_in(notebook) == PLOTS[name]
+    assert all(len(cell.get("outputs", [])) < 8 for cell in notebook.cells), "A bar left outputs behind."
