@@ -25,7 +25,8 @@ def draw(cells: pd.DataFrame, own_score: float) -> Figure:
     axes, labels = figure.subplots(), list(dict.fromkeys(cells["label"]))
     for offset, (agent, name), colour in zip((-0.27, 0, 0.27), AGENTS.items(), COLOURS, strict=False):
         own = cells[cells["agent"] == agent]
-        places = own["label"].map(labels.index) + offset
+        has_neighbours = own["label"].map(cells["label"].value_counts()) > 1
+        places = own["label"].map(labels.index) + offset * has_neighbours
         axes.barh(places, own["score_mean"], 0.25, xerr=own["score_std"], color=colour, label=name)
     axes.axvline(own_score, color="grey", linestyle="--", label="the data's own score")
     axes.set_yticks(range(len(labels)), labels)
