@@ -64,8 +64,8 @@ def history(_data: Path) -> Cases:
     whole = offbench.load_dataset("local/pendulum-mixed-v0")
     later = {"next_observations": whole.next_observations[:, :2], "timeouts": whole.truncated}
     blind = offbench.Dataset.from_arrays(whole.observations[:, :2], whole.actions, whole.rewards, **later)
-    options = {"steps": 10_000, "eval_every": 10_000, "eval_episodes": 20, "seeds": (0, 1, 2)}
-    config = NARROW | {"actor_lr": 1e-3, "critic_lr": 1e-3, "value_lr": 1e-3}
+    options = {"steps": 30_000, "eval_every": 10_000, "eval_episodes": 20, "seeds": (0, 1, 2)}
+    config = NARROW | {"actor_lr": 3e-3, "critic_lr": 3e-3, "value_lr": 3e-3, "beta": 10, "expectile": 0.9}
     yield "with the velocity", "iql", whole, options | {"config": config}
     for frames in (1, 3):
         own = {"env": "BlindPendulum-v1", "config": config | {"history": frames}}
