@@ -7,24 +7,26 @@ from unittest.mock import patch
 
 import mujoco
 import pandas as pd
+import torch
 
 import offbench
+from offbench.catalog.lookup import find_task
 from offbench.evaluation.evaluator import Evaluator
 from offbench.policies.runner import ModuleRunner
-from offbench.tasks.environments import inspect_task
 
 ROBOTS, EPISODES = ("halfcheetah", "hopper", "walker2d"), 10
 
 
 def over_physics(rounds: int) -> pd.DataFrame:
     """The policy has the default two layers of 256, and clones a built-in dataset for long enough to walk."""
+    torch.set_num_threads(1)  # This process has been pinned to one core since it loaded torch.
     lines = []
     for robot in ROBOTS:
         with TemporaryDirectory() as out:
             options = {"steps": 3000, "eval_episodes": 0, "progress": False}
             (run,) = offbench.train("bc", f"local/{robot}-medium-v0", out=out, **options)
             runner = ModuleRunner(offbench.load_policy(run.path).module)
-        with closing(Evaluator(inspect_task(f"{robot}-medium-v2"), [0], EPISODES)) as evaluator:
+        with closing(Evaluator(find_task(f"{robot}-medium-v2"), [0], EPISODES)) as evaluator:
             evaluator.play(runner, [0])
             lines += [{"robot": robot} | _timed(evaluator, runner) for _ in range(rounds)]
     return pd.DataFrame(lines).groupby("robot").median().reset_index()
