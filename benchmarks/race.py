@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 ROOT = Path(__file__).parents[1]
 PEERS_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
@@ -24,6 +25,7 @@ def pin_to_one_core() -> None:
     """Every process started after this inherits it."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     os.environ.update(ONE_THREAD)
+    torch.set_num_threads(1)  # This process has read those variables already.
 
 
 class Contender:

@@ -7,7 +7,6 @@ from unittest.mock import patch
 
 import mujoco
 import pandas as pd
-import torch
 
 import offbench
 from offbench.catalog.lookup import find_task
@@ -19,7 +18,6 @@ ROBOTS, EPISODES = ("halfcheetah", "hopper", "walker2d"), 10
 
 def over_physics(rounds: int) -> pd.DataFrame:
     """The policy has the default two layers of 256, and clones a built-in dataset for long enough to walk."""
-    torch.set_num_threads(1)  # This process has been pinned to one core since it loaded torch.
     lines = []
     for robot in ROBOTS:
         with TemporaryDirectory() as out:

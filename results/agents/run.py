@@ -7,7 +7,6 @@ import pandas as pd
 
 import offbench
 from offbench.agents.registry import AGENTS
-from offbench.reporting.statistics.intervals import estimate
 
 HERE, OUT = Path(__file__).parent, "results/runs/agents"
 DATASET, STEPS, SEEDS, EPISODES = "local/pendulum-mixed-v0", 5000, (0, 1, 2), 20
@@ -30,8 +29,8 @@ FEWER |= {name: {"action_samples": 3} for name in ("cql", "combo")}
 PAGE = """# Every offline agent on `{dataset}`
 
 **These are not D4RL results.** They show that each agent runs and how it does on one small task, with
-settings chosen for time and tuned for none. `make agents` rebuilds this page and `scores.csv` in about
-20 minutes on one core, and `PARTS=iql` reruns one agent. The intervals are too wide to rank the agents by.
+settings chosen for time and tuned for none. `make agents` rebuilds this page and `scores.csv`,
+and `PARTS=iql` reruns one agent. The intervals are too wide to rank the agents by.
 `morel`'s halts make it [slow and erratic](../../docs/results.md#morels-halts) in this published arithmetic.
 Agents that need goals, discrete actions or an environment are [on their own tasks](../recent/README.md).
 
@@ -63,9 +62,10 @@ def main(names: list[str]) -> None:
 
     own = offbench.load_dataset(DATASET).mean_score
     page = PAGE.format(dataset=DATASET, steps=STEPS, own=own, seeds=len(SEEDS), episodes=EPISODES)
-    for name, runs in sorted(scores.groupby("agent"), key=lambda pair: -pair[1]["score"].mean()):
-        mean, _, high = estimate(runs["score"].tolist())
-        page += f"| `{name}` | {mean:.1f} ± {high - mean:.1f} | {runs['return'].mean():.0f} |\n"
+    for cell in offbench.report(HERE / "scores.csv").sort_values("score_mean", ascending=False).itertuples():
+        score = f"{cell.score_mean:.1f} ± {cell.score_ci_high - cell.score_mean:.1f}"
+        score += f" ({len(SEEDS) - cell.seeds} failed)" * (cell.seeds < len(SEEDS))
+        page += f"| `{cell.agent}` | {score} | {cell.return_mean:.0f} |\n"
     (HERE / "README.md").write_text(page, "utf-8")
     print(page)
 

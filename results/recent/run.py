@@ -24,8 +24,13 @@ Cases = Iterator[tuple[str, str, object, dict]]
 
 
 def cartpole(data: Path) -> Cases:
-    options = {"env": "CartPole-v1", "steps": 10_000, "eval_every": 10_000, "seeds": (0, 1)}
-    options["engine"] = "eager"
+    options = {
+        "env": "CartPole-v1",
+        "steps": 10_000,
+        "eval_every": 10_000,
+        "seeds": (0, 1),
+        "engine": "eager",
+    }
     for name, file in (("d3rlpy's", data / "d3rlpy/cartpole_v1.1.0.h5"), ("random", random_cartpole())):
         yield f"narrow iql on {name} data", "iql", file, options | {"config": NARROW}
         yield f"narrow cql on {name} data", "cql", file, options | {"config": NARROW}
