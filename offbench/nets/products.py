@@ -31,12 +31,18 @@ def _multiply(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
         return (left * right.mT).sum(2, keepdim=True)  # A compiler fuses this with the activation before it.
     if columns < NARROW <= rows and left.is_cpu:
         # MKL is up to five times as fast with the long side last.
-        return torch.bmm(right.mT, left.mT).mT.clone(memory_format=torch.contiguous_format)
+        return torch.bmm(_by_rows(right.mT), left.mT).mT.clone(memory_format=torch.contiguous_format)
     if path == "blas" or min(rows, inner, columns) < WIDE:
         return torch.bmm(left, right)
     if path == "bf16":
         return torch.bmm(left.bfloat16(), right.bfloat16()).float()
     return onednn_operator(left.contiguous(), right)
+
+
+def _by_rows(narrow: Tensor) -> Tensor:
+    """With AVX-512, MKL is thirty times as slow on a narrow product whose operands are both transposed."""
+    copy = narrow.contiguous()
+    return copy.as_strided(copy.shape, copy.stride())  # Inductor would otherwise choose the layout itself.
 
 
 class _Product(torch.autograd.Function):
