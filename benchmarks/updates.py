@@ -25,6 +25,7 @@ def beside_peers(case: str, seeds: int, rounds: int) -> pd.DataFrame:
     entries = {
         "floor": ("floor", alone),
         "offbench": ("ours", stacked),
+        "offbench, short run": ("ours", stacked | {"steps": 1000}),
         "offbench eager": ("ours", stacked | {"mode": "eager"}),
         "JAX": ("jitted", stacked),
         "plain PyTorch": ("plain", alone),

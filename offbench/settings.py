@@ -210,6 +210,13 @@ def _expected(kind: Any) -> str:
     return kind if isinstance(kind, str) else f"a value of type {getattr(kind, '__name__', kind)}"
 
 
+def has_plugin(settings: Any) -> bool:
+    """Whether any of these settings, however nested, is the user's own code."""
+    if dataclasses.is_dataclass(settings) and not isinstance(settings, type):
+        return any(map(has_plugin, vars(settings).values()))
+    return isinstance(settings, Plugin)
+
+
 def as_text(value: Any) -> str:
     """A value as `--set` takes it."""
     if isinstance(value, tuple | list):

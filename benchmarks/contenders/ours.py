@@ -30,8 +30,10 @@ def build(
     device: str = "cpu",
     config: dict | None = None,
     matrix: MatrixPath | None = None,
+    steps: int = workload.STEPS,
 ) -> Run:
-    engine = EngineChoice.from_options(device, mode, precision).engine_for(workload.STEPS)
+    """The engine is the one that a run of that many `steps` gets."""
+    engine = EngineChoice.from_options(device, mode, precision).engine_for(steps, is_shipped=True)
     engine.matrix = matrix or engine.matrix
     dataset = assemble(workload.transitions(rows), "benchmark")
     with engine.running():
@@ -63,7 +65,7 @@ def _runner(case: str, seeds: tuple[int, ...], dataset: Dataset, engine: Engine,
     learner = Learner([Trial(run_config, seed) for seed in seeds], engine, unfitted)
     (phase,) = learner.phases
     if source := phase.sources.get("rollouts"):
-        real = phase.sample.parts[0].store.columns["table"][0]
+        real = source.sample_real(source.starts.at(0), len(dataset))[0]
         if "rollouts" in config:
             source.rollouts.obs.copy_(real[: workload.ROLLOUT_ROWS, :OBS])
             return source.rollouts.run

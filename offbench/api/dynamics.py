@@ -56,7 +56,7 @@ def fit_dynamics(
     data.require_continuous("The dynamics model")
     check_model(settings, data.observation_dim, data.action_dim)
     likely_updates = min(settings.max_epochs, USUAL_EPOCHS) * len(data) // settings.batch_size
-    chosen = choice.engine_for(min(likely_updates, settings.max_updates or likely_updates))
+    chosen = choice.engine_for(min(likely_updates, settings.max_updates or likely_updates), is_shipped=True)
     with chosen.running(), progress_bar(visible=progress) as bars:
         bar = bars.add_task("dynamics", total=settings.max_updates)
         state, fit = fitted_state(data, settings, seed, chosen, partial(bars.advance, bar))

@@ -50,7 +50,7 @@ class DynamicsConfig:
 
     def usable(self, engine: Engine) -> Engine:
         """`engine`, less the ways that the model cannot run in."""
-        return engine if self.is_static else replace(engine, compiled=False, captured=False)
+        return engine if self.is_static else engine.eager()
 
 
 @dataclass(frozen=True)

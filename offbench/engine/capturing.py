@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from offbench.engine.conditions import no_collection
-from offbench.engine.stepping import Outputs, Runner, Stepper, rehearsal
+from offbench.engine.stepping import Outputs, Runner, Stepper, effects, rehearsal
 
 Capture = Callable[[Callable[[], Outputs]], Callable[[], Outputs]]
 """Records a function's kernels without running them, and returns a function that replays them."""
@@ -71,18 +71,8 @@ def capture_checked(stepper: Stepper, eager: Runner, state: Sequence[Tensor], ca
         stepper(0, len(stepper.ticks))  # Libraries allocate on first use, which a capture forbids.
         captured = CapturedStepper(stepper, capture)
     steps = captured.block_steps + captured.period
-    expected, found = (_effects(runner, state, steps) for runner in (eager, captured))
+    expected, found = (effects(runner, state, steps) for runner in (eager, captured))
     for theirs, ours in zip(expected, found, strict=True):
         if (ours - theirs).norm() > TOLERANCE * theirs.norm() + 1e-6:
             raise RuntimeError(f"its first {steps} steps differ from eager ones")
     return captured
-
-
-def _effects(runner: Runner, state: Sequence[Tensor], steps: int) -> list[Tensor]:
-    """The outputs of a first step, and how all of the steps change the state."""
-    with rehearsal(state):
-        outputs = [tensor.float() for tensor in runner(0, 1).values()]
-    with rehearsal(state) as before:
-        runner(0, steps)
-        changes = [now.detach().float() - old.float() for now, old in zip(state, before, strict=True)]
-    return [tensor.nan_to_num(0, 0, 0) for tensor in (*outputs, *changes)]

@@ -21,6 +21,7 @@ Precision = Literal["fp32", "bf16"]
 # About where the time saved repays a first compilation. A CPU pays for every seed, and a GPU hardly does.
 CPU_COMPILES_FROM_UPDATES = 15_000
 GPU_COMPILES_FROM_STEPS = 100_000
+CPU_REPLAYS_FROM_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,13 @@ class EngineChoice:
             return self
         return replace(self, device=torch.device("cuda", index % torch.cuda.device_count()))
 
-    def engine_for(self, steps: int, seeds: int = 1, recorded: Mapping[str, Any] | None = None) -> Engine:
-        """`recorded` describes the engine that a run began with on this device, which it keeps if it can."""
+    def engine_for(
+        self, steps: int, seeds: int = 1, recorded: Mapping[str, Any] | None = None, is_shipped: bool = False
+    ) -> Engine:
+        """`recorded` describes the engine that a run began with on this device, which it keeps if it can.
+
+        Only a step that `is_shipped` is replayed: a user's code may print or count, and a replay would not.
+        """
         on_gpu = self.device.type == "cuda"
         is_long = steps >= GPU_COMPILES_FROM_STEPS if on_gpu else steps * seeds >= CPU_COMPILES_FROM_UPDATES
         compiled = self.mode == "compiled" or (self.mode != "eager" and is_long)
@@ -72,5 +78,6 @@ class EngineChoice:
             captured=captured and "captured" not in self.given_up,
             matrix="bf16" if self.precision == "bf16" else fp32,
             threads=recorded["threads"] if recorded else self.threads,
+            replayed=is_shipped and self.mode == "auto" and not on_gpu and steps >= CPU_REPLAYS_FROM_STEPS,
             given_up=self.given_up,
         )

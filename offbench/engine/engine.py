@@ -1,9 +1,9 @@
-"""Runs a static step function eagerly, compiled or as a CUDA graph. Nothing else knows which."""
+"""Runs a static step function eagerly, replayed, compiled or as a CUDA graph. Nothing else knows which."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from offbench.engine.capturing import capture_checked, cuda_capture
 from offbench.engine.compiling import compile_ticks
 from offbench.engine.conditions import step_conditions
+from offbench.engine.replaying import replay_checked
 from offbench.engine.stepping import Runner, Step, Stepper, attribute_rehearsal
 from offbench.nets.layers import Linear
 from offbench.nets.products import MatrixPath
@@ -29,6 +30,8 @@ class Engine:
     captured: bool = False
     matrix: MatrixPath = "blas"
     threads: int = field(default_factory=torch.get_num_threads)
+    replayed: bool = False
+    """Eager steps are replayed without their Python. No result depends on it, so no run records it."""
     given_up: set[str] = field(default_factory=set)
     """The ways that failed. Engines of one command share it, so that none is tried twice."""
     adopted: WeakSet[nn.Module] = field(default_factory=WeakSet, repr=False, compare=False)
@@ -36,6 +39,10 @@ class Engine:
     def describe(self) -> dict[str, Any]:
         mode = "cuda-graph" if self.captured else "compiled" if self.compiled else "eager"
         return {"mode": mode, "compiled": self.compiled, "matrix": self.matrix, "threads": self.threads}
+
+    def eager(self) -> "Engine":
+        """For a step whose Python must run every time."""
+        return replace(self, compiled=False, captured=False, replayed=False)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -59,14 +66,14 @@ class Engine:
         eager, other = (Stepper(step, period, self.device, distinct_ticks) for _ in range(2))
         with attribute_rehearsal(self.adopted) as assigned:
             runner = self._fastest(other, eager, state)
-        if assigned and (self.compiled or self.captured):
+        if assigned and (self.compiled or self.captured or self.replayed):
             log.warning(
                 "The update assigns to %s, which a graph would do only once, so this run goes on eagerly, "
                 "and slower. Keep it in a buffer, and change that in place, as copy_() does.",
                 assigned[0],
             )
             self.given_up.update(("compiled", "captured"))
-            self.compiled, self.captured, runner = False, False, eager
+            self.compiled, self.captured, self.replayed, runner = False, False, False, eager
         return runner
 
     def _fastest(self, stepper: Stepper, eager: Stepper, state: Sequence[Tensor]) -> Runner:
@@ -77,6 +84,12 @@ class Engine:
                 log.warning("Compiling failed, so this run goes on uncompiled, and slower: %s", _gist(error))
                 self.given_up.add("compiled")
                 self.compiled, stepper = False, eager
+        elif self.replayed:
+            try:
+                return replay_checked(stepper, eager, state)
+            except Exception as error:
+                log.info("Steps are not replayed, so this run is slower: %s", _gist(error))
+                return eager
         while self.captured:
             try:
                 return capture_checked(stepper, eager, state, cuda_capture(self.device))

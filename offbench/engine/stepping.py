@@ -52,6 +52,16 @@ def rehearsal(state: Sequence[Tensor]) -> Iterator[list[Tensor]]:
             tensor.detach().copy_(value)
 
 
+def effects(runner: Runner, state: Sequence[Tensor], steps: int) -> list[Tensor]:
+    """The outputs of a first step, and how all of the steps change the state."""
+    with rehearsal(state):
+        outputs = [tensor.float() for tensor in runner(0, 1).values()]
+    with rehearsal(state) as before:
+        runner(0, steps)
+        changes = [now.detach().float() - old.float() for now, old in zip(state, before, strict=True)]
+    return [tensor.nan_to_num(0, 0, 0) for tensor in (*outputs, *changes)]
+
+
 @contextmanager
 def attribute_rehearsal(modules: Iterable[nn.Module]) -> Iterator[list[str]]:
     """Undo assignments to the modules' attributes inside. The list that it yields then names them."""

@@ -84,7 +84,8 @@ def _play(
                 played[slot, number] = envs.reset((slot, number - first), int(start), number)
                 beat()
         policy.reset(f"from episode {first}" if first else None)
+        actions = policy.actions(obs, rewards)
         while envs.running:
-            envs.step(policy(obs, rewards).numpy())
+            envs.step(next(actions).numpy())
             beat()
     return {key: envs.failures.get(key[0], episode) for key, episode in played.items()}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from offbench.agents.base import Agent, Setup
+from offbench.agents.base import Agent, Setup, has_users_code
 from offbench.data.dataset import Dataset
 from offbench.errors import InputError
 from offbench.experiment.history import with_history
@@ -19,7 +19,7 @@ from offbench.runs.folder import run_path
 from offbench.runs.record import DataSource, Experiment
 from offbench.schedule import Schedule
 from offbench.seeding import keyed_generator
-from offbench.settings import share_of
+from offbench.settings import has_plugin, share_of
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,11 @@ class RunConfig:
         traits, rollouts = self.settings.agent_class.traits(), self.settings.rollouts
         calls_plain_model = traits.draws_from_model and rollouts and not rollouts.dynamics.is_static
         return traits.static and self.experiment.workers == 1 and not calls_plain_model
+
+    @property
+    def is_shipped(self) -> bool:
+        """Whether its updates and rollouts run none of the user's code."""
+        return not (has_users_code(self.settings.agent_class) or has_plugin(self.settings))
 
     @property
     def usable_rows(self) -> np.ndarray:

@@ -5,10 +5,11 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from offbench.agents.base import Agent, Memory
+from offbench.agents.base import Agent, Memory, has_users_code
 from offbench.nets.noise import Noise
 from offbench.policies.signature import Signature
 from offbench.replay.scaling import Scaling
+from offbench.settings import has_plugin
 
 FRAMES = "earlier observations"
 """Under `history`, the entry of the memory that the module keeps beside its agent's."""
@@ -19,6 +20,10 @@ class Acting(Protocol):
 
     signature: Signature
     device: torch.device
+
+    @property
+    def is_replayable(self) -> bool:
+        """Whether every step does the same operations on the CPU, and runs none of the user's code."""
 
     def __call__(self, obs: Tensor, noise: Noise, memory: Memory) -> tuple[Tensor, Memory]: ...
 
@@ -49,6 +54,11 @@ class PolicyModule(nn.Module):
             takes_goal=agent.traits().takes_goal,
             reads_reward=agent.has_memory and type(agent).remember is not Agent.remember,
         )
+
+    @property
+    def is_replayable(self) -> bool:
+        is_shipped = not (has_users_code(type(self.agent)) or has_plugin(self.agent.config))
+        return is_shipped and self.device.type == "cpu" and not self.signature.has_memory
 
     def reset(self, key: str | None = None) -> None:
         self.agent.reset()

@@ -1,7 +1,9 @@
 """A policy through its episodes, with the noise and the memory that it carries from step to step."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 
 from offbench.agents.base import Memory
 from offbench.data.dataset import Dataset
+from offbench.engine.replaying import recorded
 from offbench.errors import InputError
 from offbench.nets.noise import Noise, Stream
 from offbench.policies.module import Acting
@@ -18,6 +21,8 @@ from offbench.tasks.task import Task
 log = logging.getLogger(__name__)
 
 CHUNK_ROWS, KEYS_AT_ONCE = 8192, 256
+STEPS_BEFORE_REPLAY = 50
+"""Recording costs about what replaying saves on that many."""
 
 
 class Runner:
@@ -35,6 +40,11 @@ class Runner:
     def __call__(self, obs: Tensor, reward: Tensor | None = None) -> Tensor:
         """`reward`, `[seed, row]`, is what the last action earned."""
         raise NotImplementedError
+
+    def actions(self, obs: Tensor, reward: Tensor) -> Iterator[Tensor]:
+        """One action a step, for a caller that refills these two tensors in between."""
+        while True:
+            yield self(obs, reward)
 
     def did_instead(self, action: Tensor) -> None:
         """What was really done, where that was not the action that it gave."""
@@ -57,7 +67,7 @@ class ModuleRunner(Runner):
 
     @torch.no_grad()
     def __call__(self, obs: Tensor, reward: Tensor | None = None) -> Tensor:
-        module, device, noise = self.module, self.module.device, self._noise()
+        module, device, keys = self.module, self.module.device, self._keys_of_step()
         if self.takes_goal and obs.shape[-1] == module.signature.obs_dim:
             raise InputError(
                 "This policy needs a goal. Call it as policy(observation, goal=goal), or give it to "
@@ -74,23 +84,48 @@ class ModuleRunner(Runner):
                 )
             self._memory = module.remember(self._memory, self._action.to(device), reward.to(device))
         self.step += 1
-        size = max(1, CHUNK_ROWS // module.signature.inputs_per_row)
-        if module.signature.has_memory or obs.shape[1] <= size:
-            action, self._memory = module(obs.to(device), noise, self._memory)
-        else:
-            action = torch.cat([module(each.to(device), noise, {})[0] for each in obs.split(size, 1)], 1)
-        self._action = action.to(obs.device)
+        self._action = self._act(obs.to(device), keys)["action"].to(obs.device)
         return self._action
+
+    def actions(self, obs: Tensor, reward: Tensor) -> Iterator[Tensor]:
+        """In a long episode a replay takes over, which costs a third as much."""
+        plain = super().actions(obs, reward)
+        yield from islice(plain, STEPS_BEFORE_REPLAY)
+        if not (self.module.is_replayable and (replay := self._checked_replay(obs))):
+            yield from plain
+            return
+        while True:
+            keys = self._keys_of_step()
+            self.step += 1
+            yield replay(obs, keys)["action"]
 
     def did_instead(self, action: Tensor) -> None:
         self._action = action
 
-    def _noise(self) -> Noise:
+    @torch.no_grad()
+    def _checked_replay(self, obs: Tensor) -> Callable[..., dict[str, Tensor]] | None:
+        """It is recorded on other inputs than those that it is checked on."""
+        with suppress(Exception):
+            replay, keys = recorded(self._act, torch.zeros_like(obs), self._stream.keys), self._keys_of_step()
+            if torch.equal(replay(obs, keys)["action"], self._act(obs, keys)["action"]):
+                return replay
+        return None
+
+    def _act(self, obs: Tensor, keys: Tensor) -> dict[str, Tensor]:
+        module, noise = self.module, Noise(keys)
+        size = max(1, CHUNK_ROWS // module.signature.inputs_per_row)
+        if module.signature.has_memory or obs.shape[1] <= size:
+            action, self._memory = module(obs, noise, self._memory)
+        else:
+            action = torch.cat([module(each, noise, {})[0] for each in obs.split(size, 1)], 1)
+        return {"action": action}
+
+    def _keys_of_step(self) -> Tensor:
         """Keys for many steps cost what one step's do."""
         if self.step % KEYS_AT_ONCE == 0:
             steps = torch.arange(self.step, self.step + KEYS_AT_ONCE, device=self.module.device)
             self._keys = self._stream.at(steps.view(-1, 1, 1)).keys
-        return Noise(self._keys[self.step % KEYS_AT_ONCE])
+        return self._keys[self.step % KEYS_AT_ONCE]
 
 
 class BoundedRunner(ModuleRunner):

@@ -37,7 +37,7 @@ INPUTS_PER_REMEMBERING_ROW = 64
 class OnnxModule:
     """Tensors are `[1, row, ...]`, with any number of rows, whatever batch the file takes."""
 
-    device = torch.device("cpu")
+    device, is_replayable = torch.device("cpu"), False
 
     def __init__(self, content: bytes, name: str) -> None:
         self.graph, self.name = Graph(content, name), name

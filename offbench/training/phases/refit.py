@@ -1,7 +1,6 @@
 """A dynamics model that keeps up with the rows gathered online."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from offbench.data.dataset import Dataset
 from offbench.dynamics.base import BaseDynamics
@@ -28,7 +27,7 @@ class DynamicsRefit(RowSource):
         super().__init__()
         self.model, self.config, self.period = model, settings.dynamics, settings.rollout_every
         self.seeds, self.rows_of = seeds, rows_of
-        self.engine = replace(engine, compiled=False, captured=False)
+        self.engine = engine.eager()
         self.latest: dict[int, dict[str, float]] = {}
 
     def refresh(self, step: int) -> None:
