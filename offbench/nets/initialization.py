@@ -50,5 +50,11 @@ def truncated_normal(noise: Noise, members: int, inputs: int, outputs: int) -> t
     return _with_zero_bias(drawn / (2 * math.sqrt(inputs)))
 
 
+def shapes_only(noise: Noise, members: int, inputs: int, outputs: int) -> tuple[Tensor, Tensor]:
+    """For the meta device, where drawing would be slow."""
+    weight, bias = (torch.empty(noise.seeds, members, rows, outputs, device="meta") for rows in (inputs, 1))
+    return weight, bias
+
+
 def _with_zero_bias(weight: Tensor) -> tuple[Tensor, Tensor]:
     return weight, torch.zeros_like(weight[:, :, :1])

@@ -10,7 +10,7 @@ from torch.nn.functional import layer_norm
 
 from offbench.nets.axes import MEMBER
 from offbench.nets.dropout import Dropout, DropoutSource
-from offbench.nets.initialization import Init, uniform
+from offbench.nets.initialization import Init, shapes_only, uniform
 from offbench.nets.noise import Noise
 from offbench.nets.products import MatrixPath, product
 from offbench.plugins import Plugin
@@ -54,6 +54,7 @@ class Linear(_Affine):
 
     def __init__(self, noise: Noise, members: int, inputs: int, outputs: int, init: Init) -> None:
         super().__init__()
+        init = shapes_only if noise.keys.is_meta else init
         self.weight, self.bias = map(nn.Parameter, init(noise, members, inputs, outputs))
 
     def forward(self, x: Tensor, members: int = 1) -> Tensor:

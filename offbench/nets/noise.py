@@ -35,7 +35,8 @@ class Stream:
         self.keys = torch.tensor([stream_key(seed, name) for seed in seeds], device=device)
 
     def at(self, step: Tensor | int) -> "Noise":
-        return Noise(_mix(self.keys ^ step))
+        """Arithmetic on the meta device would import torch's compiler, which takes seconds."""
+        return Noise(self.keys if self.keys.is_meta else _mix(self.keys ^ step))
 
 
 class Noise:
