@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 
 from benchmarks.grid import sweep_against_commands
-from benchmarks.jobs import JOB_STEPS, mostly_evaluation, starts, whole_job
+from benchmarks.jobs import JOB_STEPS, PEERS, mostly_evaluation, starts, whole_job
 from benchmarks.loading import against_file_size
 from benchmarks.plot import draw
 from benchmarks.race import pin_to_one_core
@@ -43,12 +43,23 @@ PARTS = (
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--rounds", default=25, show_default=True, help="Turns that each contender gets.")
 @click.option("--steps", default=JOB_STEPS, show_default=True, help="For `job`.")
+@click.option(
+    "--peer", "peers", type=click.Choice(PEERS), multiple=True, default=tuple(PEERS), help="For `job`."
+)
 @click.option("--engine", type=click.Choice(["compiled", "eager"]), default="compiled", help="For `agents`.")
 @click.option(
     "--cache", type=Path, help="A cache to reuse. [default: an empty one, so that compiling is timed]"
 )
 @click.option("--out", type=Path, default="results/speed", show_default=True)
-def main(parts: tuple[str, ...], rounds: int, steps: int, engine: str, cache: Path | None, out: Path) -> None:
+def main(
+    parts: tuple[str, ...],
+    rounds: int,
+    steps: int,
+    peers: tuple[str, ...],
+    engine: str,
+    cache: Path | None,
+    out: Path,
+) -> None:
     parts = parts or PARTS
     out.mkdir(parents=True, exist_ok=True)
 
@@ -61,7 +72,7 @@ def main(parts: tuple[str, ...], rounds: int, steps: int, engine: str, cache: Pa
     with tempfile.TemporaryDirectory() as empty:
         os.environ["OFFBENCH_CACHE"] = str(cache.absolute() if cache else empty)
         if "job" in parts:
-            save(whole_job(steps), "job")
+            save(whole_job(steps, peers), "job")
         if "evaluation" in parts:
             save(mostly_evaluation(), "evaluation")
         pin_to_one_core()

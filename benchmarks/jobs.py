@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -19,7 +20,7 @@ JOB_STEPS, ENV = 50_000, "HalfCheetah-v4"
 PEERS = {"JAX": "jitted", "plain PyTorch": "plain", "d3rlpy": "d3rlpy_loop"}
 
 
-def whole_job(steps: int) -> pd.DataFrame:
+def whole_job(steps: int, peers: Sequence[str]) -> pd.DataFrame:
     """Four seeds of td3_bc with the default evaluation, as two processes of two seeds, with warm caches."""
     cores = sorted(os.sched_getaffinity(0))[:2]
     with TemporaryDirectory() as folder:
@@ -28,7 +29,7 @@ def whole_job(steps: int) -> pd.DataFrame:
         def scripts(steps: int) -> dict[str, str]:
             flags = f"--steps {steps} --seeds 0,1,2,3 --jobs 2 --engine compiled"
             ours = _on(cores, _train("td3_bc", file, flags))
-            return {"offbench": ours} | {name: _peer(each, steps, cores) for name, each in PEERS.items()}
+            return {"offbench": ours} | {name: _peer(PEERS[name], steps, cores) for name in peers}
 
         take_turns(scripts(10))
         return _table(take_turns(scripts(steps)), "offbench").assign(steps=steps)

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 Mode = Literal["auto", "eager", "compiled", "cuda-graph"]
 Precision = Literal["fp32", "bf16"]
 
-# About where the time saved repays a first compilation. A CPU pays for every seed, and a GPU hardly does.
+# About where the time saved repays a first compilation. A CPU pays for a wide stack, and a GPU hardly.
 CPU_COMPILES_FROM_UPDATES = 15_000
 GPU_COMPILES_FROM_STEPS = 100_000
 CPU_REPLAYS_FROM_STEPS = 200
@@ -59,14 +59,19 @@ class EngineChoice:
         return replace(self, device=torch.device("cuda", index % torch.cuda.device_count()))
 
     def engine_for(
-        self, steps: int, seeds: int = 1, recorded: Mapping[str, Any] | None = None, is_shipped: bool = False
+        self,
+        steps: int,
+        width: float = 1,
+        recorded: Mapping[str, Any] | None = None,
+        is_shipped: bool = False,
     ) -> Engine:
         """`recorded` describes the engine that a run began with on this device, which it keeps if it can.
 
+        `width` is a step's arithmetic, in seeds of the usual size.
         Only a step that `is_shipped` is replayed: a user's code may print or count, and a replay would not.
         """
         on_gpu = self.device.type == "cuda"
-        is_long = steps >= GPU_COMPILES_FROM_STEPS if on_gpu else steps * seeds >= CPU_COMPILES_FROM_UPDATES
+        is_long = steps >= GPU_COMPILES_FROM_STEPS if on_gpu else steps * width >= CPU_COMPILES_FROM_UPDATES
         compiled = self.mode == "compiled" or (self.mode != "eager" and is_long)
         captured = on_gpu and self.mode in ("auto", "cuda-graph")
         if recorded and self.mode in ("auto", recorded["mode"]):

@@ -5,7 +5,7 @@ import offbench
 from offbench.engine import processor
 from offbench.engine.choice import EngineChoice
 from offbench.nets.tensor_files import load_tensors
-from tests.samples import pendulum
+from tests.samples import pendulum, run_config
 
 CPU = torch.device("cpu")
 
@@ -25,6 +25,11 @@ CPU = torch.device("cpu")
 def test_the_way_follows_the_device_the_length_and_the_flag(device, mode, updates, expected):
     engine = EngineChoice(torch.device(device), mode, "fp32", 1).engine_for(updates).describe()
     assert (engine["mode"], engine["compiled"]) == expected
+
+
+@pytest.mark.parametrize(("hidden", "seeds", "width"), [(256, 4, 4), (1024, 4, 4), (32, 4, 1), (32, 16, 2)])
+def test_narrow_seeds_count_for_less_toward_compiling(hidden, seeds, width):
+    assert run_config("bc", pendulum(), config={"hidden": (hidden, hidden)}).stack_width(seeds) == width
 
 
 def test_a_resumed_run_keeps_its_way_and_threads_unless_told_otherwise():

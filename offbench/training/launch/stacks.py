@@ -101,9 +101,8 @@ def _train_stack(stack: Stack, launch: Launch, group: ProcessGroup, progress: Pr
     choice = launch.engine if config.is_static else replace(launch.engine, mode="eager")
     records = {place: run.record for place, run in earlier.items()}
     recorded = [each.engine for each in records.values() if each.device == device_name(choice.device)]
-    engine = choice.engine_for(
-        config.updates, len(slots.seeds), next(iter(recorded), None), config.is_shipped
-    )
+    width = config.stack_width(len(slots.seeds))
+    engine = choice.engine_for(config.updates, width, next(iter(recorded), None), config.is_shipped)
     # A slot that is not trained here is still filled, since the others' rounding follows the stack's size.
     trials, runs = [Trial(config, seed) for seed in slots.seeds], {}
     for place, trial in enumerate(members):
