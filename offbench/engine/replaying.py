@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.weak import WeakIdKeyDictionary
 
 from offbench.engine.stepping import Outputs, Runner, Stepper, effects, rehearsal
 
@@ -22,7 +23,8 @@ def replay_checked(stepper: Stepper, eager: Runner, state: Sequence[Tensor]) -> 
         replays = {tick: recorded(tick) for tick in dict.fromkeys(stepper.ticks)}
     stepper.ticks = [replays[tick] for tick in stepper.ticks]
     steps = len(stepper.ticks) + 2
-    if not all(map(torch.equal, effects(eager, state, steps), effects(stepper, state, steps))):
+    expected, found = (effects(runner, state, steps, steps) for runner in (eager, stepper))
+    if not all(map(torch.equal, expected, found)):
         raise RuntimeError(f"its first {steps} steps differ from eager ones")
     return stepper
 
@@ -53,8 +55,9 @@ class _Recorder(TorchDispatchMode):
         self.graph: Any = torch._C.Graph()
         self.lasting: dict[int, Tensor] = {}
         """The tensors that were there before the call, such as weights, and views of those."""
-        self._values = {id(tensor): self.graph.addInput() for tensor in examples}
-        self._results: list[Any] = []  # Kept, so that their ids stay their own.
+        self._values = WeakIdKeyDictionary()  # Weak, so that recording needs no more memory than a step.
+        for tensor in examples:
+            self._values[tensor] = self.graph.addInput()
 
     def script(self, outputs: list[Tensor]) -> Callable[..., list[Tensor]]:
         self.graph.registerOutput(self._value(outputs, torch._C.ListType.ofTensors()))
@@ -68,7 +71,7 @@ class _Recorder(TorchDispatchMode):
         if torch.Tag.data_dependent_output in operator.tags:
             raise RuntimeError(f"{operator} reads a tensor's value")
         result, schema = operator(*positional, **(named or {})), operator._schema
-        if operator.is_view and (id(positional[0]) in self.lasting or id(positional[0]) not in self._values):
+        if operator.is_view and (id(positional[0]) in self.lasting or positional[0] not in self._values):
             return result
         given = dict(zip((each.name for each in schema.arguments), positional, strict=False)) | (named or {})
         inputs = [
@@ -78,7 +81,6 @@ class _Recorder(TorchDispatchMode):
         results = result if len(schema.returns) > 1 else [result]
         for each, value, declared in zip(results, node.outputs(), schema.returns, strict=False):
             self._bind(each, value.setType(declared.type))
-        self._results.append(result)
         return result
 
     def _bind(self, result: Any, value: Any) -> None:
@@ -87,13 +89,13 @@ class _Recorder(TorchDispatchMode):
             for each, unpacked in zip(result, node.outputs(), strict=True):
                 self._bind(each, unpacked)
         elif result is not None:
-            self._values.setdefault(id(result), value)
+            self._values.setdefault(result, value)
 
     def _value(self, given: Any, kind: Any) -> Any:
         if isinstance(given, Tensor):
-            if id(given) not in self._values:
-                self.lasting[id(given)], self._values[id(given)] = given, self.graph.addInput()
-            return self._values[id(given)]
+            if given not in self._values:
+                self.lasting[id(given)], self._values[given] = given, self.graph.addInput()
+            return self._values[given]
         if isinstance(given, bool) and kind == torch._C.NumberType.get():
             given = int(given)  # To TorchScript a truth value is no number.
         if not isinstance(given, list | tuple):

@@ -52,10 +52,10 @@ def rehearsal(state: Sequence[Tensor]) -> Iterator[list[Tensor]]:
             tensor.detach().copy_(value)
 
 
-def effects(runner: Runner, state: Sequence[Tensor], steps: int) -> list[Tensor]:
-    """The outputs of a first step, and how all of the steps change the state."""
+def effects(runner: Runner, state: Sequence[Tensor], steps: int, first: int = 1) -> list[Tensor]:
+    """The outputs of the `first` steps, and how all of the steps change the state."""
     with rehearsal(state):
-        outputs = [tensor.float() for tensor in runner(0, 1).values()]
+        outputs = [tensor.float() for tensor in runner(0, first).values()]
     with rehearsal(state) as before:
         runner(0, steps)
         changes = [now.detach().float() - old.float() for now, old in zip(state, before, strict=True)]

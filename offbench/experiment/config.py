@@ -21,8 +21,6 @@ from offbench.schedule import Schedule
 from offbench.seeding import keyed_generator
 from offbench.settings import has_plugin, share_of
 
-USUAL_ACTIVATIONS = 256 * 2 * 256
-
 
 @dataclass(frozen=True)
 class RunConfig:
@@ -85,11 +83,6 @@ class RunConfig:
         traits, rollouts = self.settings.agent_class.traits(), self.settings.rollouts
         calls_plain_model = traits.draws_from_model and rollouts and not rollouts.dynamics.is_static
         return traits.static and self.experiment.workers == 1 and not calls_plain_model
-
-    def stack_width(self, seeds: int) -> float:
-        """In seeds of the usual size. Narrow ones share the fixed cost of each operation, and add little."""
-        agent = self.settings.agent
-        return max(1, seeds * min(1, agent.batch_size * sum(agent.hidden) / USUAL_ACTIVATIONS))
 
     @property
     def is_shipped(self) -> bool:

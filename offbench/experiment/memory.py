@@ -14,6 +14,8 @@ from offbench.replay.rows import packed_width
 
 MAX_STACK = 16
 FLOAT_BYTES = 4
+USUAL_FLOATS = 2_000_000
+"""About what one seed with two layers of 256 and batches of 256 trains with."""
 
 
 def default_stack_size(config: RunConfig, device: torch.device, budget: int, own_rows: bool = False) -> int:
@@ -33,6 +35,14 @@ def default_stack_size(config: RunConfig, device: torch.device, budget: int, own
 def stack_size_within(config: RunConfig, budget: int, needed: int) -> int:
     """`needed` is the bytes for each trial."""
     return max(1, min(MAX_STACK, budget // needed)) if config.settings.agent_class.stacks else 1
+
+
+def stack_width(config: RunConfig, seeds: int) -> float:
+    """In seeds of the usual size. Narrow ones add little to a replayed step, so compiling saves less."""
+    if not config.is_shipped:
+        return seeds
+    with torch.device("meta"):
+        return max(1, seeds * min(1, _agent_floats(config) / USUAL_FLOATS))
 
 
 def bytes_per_seed(config: RunConfig, own_rows: bool = False) -> int:

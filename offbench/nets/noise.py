@@ -35,7 +35,7 @@ class Stream:
         self.keys = torch.tensor([stream_key(seed, name) for seed in seeds], device=device)
 
     def at(self, step: Tensor | int) -> "Noise":
-        """Arithmetic on the meta device would import torch's compiler, which takes seconds."""
+        # Arithmetic on the meta device would import torch's compiler, which takes seconds.
         return Noise(self.keys if self.keys.is_meta else _mix(self.keys ^ step))
 
 

@@ -41,6 +41,8 @@ def _multiply(left: Tensor, right: Tensor, path: MatrixPath) -> Tensor:
 
 def _by_rows(narrow: Tensor) -> Tensor:
     """With AVX-512, MKL is thirty times as slow on a narrow product whose operands are both transposed."""
+    if narrow.is_contiguous():
+        return narrow
     copy = narrow.contiguous()
     return copy.as_strided(copy.shape, copy.stride())  # Inductor would otherwise choose the layout itself.
 

@@ -57,7 +57,11 @@ class PolicyModule(nn.Module):
 
     @property
     def is_replayable(self) -> bool:
-        is_shipped = not (has_users_code(type(self.agent)) or has_plugin(self.agent.config))
+        agent = self.agent
+        is_hooked = any(part._forward_hooks or part._forward_pre_hooks for part in self.modules())
+        is_shipped = agent.stacks and not (
+            has_users_code(type(agent)) or has_plugin(agent.config) or is_hooked
+        )
         return is_shipped and self.device.type == "cpu" and not self.signature.has_memory
 
     def reset(self, key: str | None = None) -> None:

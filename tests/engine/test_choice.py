@@ -4,6 +4,7 @@ import torch
 import offbench
 from offbench.engine import processor
 from offbench.engine.choice import EngineChoice
+from offbench.experiment.memory import stack_width
 from offbench.nets.tensor_files import load_tensors
 from tests.samples import pendulum, run_config
 
@@ -27,9 +28,11 @@ def test_the_way_follows_the_device_the_length_and_the_flag(device, mode, update
     assert (engine["mode"], engine["compiled"]) == expected
 
 
-@pytest.mark.parametrize(("hidden", "seeds", "width"), [(256, 4, 4), (1024, 4, 4), (32, 4, 1), (32, 16, 2)])
-def test_narrow_seeds_count_for_less_toward_compiling(hidden, seeds, width):
-    assert run_config("bc", pendulum(), config={"hidden": (hidden, hidden)}).stack_width(seeds) == width
+@pytest.mark.parametrize(
+    ("agent", "config", "width"), [("td3_bc", {}, 4), ("dt", {}, 4), ("td3_bc", {"hidden": (32, 32)}, 1)]
+)
+def test_narrow_seeds_count_for_less_toward_compiling(agent, config, width):
+    assert stack_width(run_config(agent, pendulum(), config=config), 4) == width
 
 
 def test_a_resumed_run_keeps_its_way_and_threads_unless_told_otherwise():

@@ -14,6 +14,7 @@ from offbench.engine import replaying
 from offbench.engine.engine import Engine
 from offbench.policies.module import PolicyModule
 from offbench.policies.runner import STEPS_BEFORE_REPLAY, ModuleRunner
+from tests.engine.own_agents import Noisy
 from tests.samples import pendulum, tiny
 
 CALLS = []
@@ -87,3 +88,11 @@ def test_a_policy_acts_the_same_once_a_replay_takes_over(agent, is_replayed, mon
         obs.copy_(each)
         assert torch.equal(next(actions), action)
     assert next(calls) == (STEPS_BEFORE_REPLAY + 2 if is_replayed else 300)
+
+
+def test_a_plain_or_hooked_policy_is_not_replayed():
+    hooked, plain = (offbench.load_policy(train(agent).path, agent=agent).module for agent in (BC, Noisy))
+    assert hooked.is_replayable
+    hooked.agent.actor.register_forward_hook(lambda *_: None)
+    assert not hooked.is_replayable
+    assert not plain.is_replayable

@@ -14,6 +14,7 @@ from offbench.engine.choice import EngineChoice
 from offbench.engine.devices import device_name
 from offbench.errors import InputError
 from offbench.experiment.config import Trial
+from offbench.experiment.memory import stack_width
 from offbench.locks import locked
 from offbench.notes import NOTICE
 from offbench.runs.folder import LOCK, RECORD, Run, open_run
@@ -101,7 +102,7 @@ def _train_stack(stack: Stack, launch: Launch, group: ProcessGroup, progress: Pr
     choice = launch.engine if config.is_static else replace(launch.engine, mode="eager")
     records = {place: run.record for place, run in earlier.items()}
     recorded = [each.engine for each in records.values() if each.device == device_name(choice.device)]
-    width = config.stack_width(len(slots.seeds))
+    width = stack_width(config, len(slots.seeds))
     engine = choice.engine_for(config.updates, width, next(iter(recorded), None), config.is_shipped)
     # A slot that is not trained here is still filled, since the others' rounding follows the stack's size.
     trials, runs = [Trial(config, seed) for seed in slots.seeds], {}
