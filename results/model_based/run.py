@@ -15,7 +15,9 @@ HERE, OUT = Path(__file__).parent, Path("results/runs/model-based")
 CHEETAH, HOPPER = "halfcheetah-random-rebuilt", "hopper-snapshots"
 SHORT_FIT = {"rollouts": 10_000, "dynamics.max_epochs": 4}
 NARROW = {"unit_free": True, "hidden": (128, 128), "dynamics.hidden": (128, 128, 128), "rollouts": 2000}
-NARROW |= {"dynamics.max_updates": 30_000, "horizon": 25, "penalty": 1.0, "actor_lr": 3e-4, "n_step": 3}
+NARROW |= {"dynamics.max_updates": 30_000, "horizon": 10, "penalty": 4.0, "actor_lr": 3e-4, "n_step": 3}
+LEARNED_ENDS = {"dynamics.learn_termination": True}
+THREE_SEEDS = (0, 1, 2)
 METRICS = ["rollout_length", "rollouts_off_data", "imagined_reward", "imagined_penalty", "q", "temperature"]
 
 
@@ -34,11 +36,9 @@ RUNS = {
     "mopo-100k": LongRun("mopo", CHEETAH, 100_000, SHORT_FIT),
     "mopo": LongRun("mopo", CHEETAH, 300_000, SHORT_FIT),
     "mobile": LongRun("mobile", CHEETAH, 150_000, SHORT_FIT | {"value_floor": 0}),
-    "hopper-bc": LongRun(
-        "bc", HOPPER, 50_000, {"hidden": NARROW["hidden"]}, seeds=(0, 1, 2), eval_every=25_000
-    ),
-    "hopper-mopo": LongRun("mopo", HOPPER, 200_000, NARROW),
-    "hopper-mopo-learned": LongRun("mopo", HOPPER, 200_000, NARROW | {"dynamics.learn_termination": True}),
+    "hopper-bc": LongRun("bc", HOPPER, 50_000, {"hidden": NARROW["hidden"]}, THREE_SEEDS, 25_000),
+    "hopper-mopo": LongRun("mopo", HOPPER, 50_000, NARROW, THREE_SEEDS),
+    "hopper-mopo-learned": LongRun("mopo", HOPPER, 50_000, NARROW | LEARNED_ENDS, THREE_SEEDS),
 }
 
 
