@@ -35,6 +35,7 @@ RUNS = {
     "iql": LongRun("iql", CHEETAH, 500_000, {}, eval_every=25_000),
     "mopo-100k": LongRun("mopo", CHEETAH, 100_000, SHORT_FIT),
     "mopo": LongRun("mopo", CHEETAH, 300_000, SHORT_FIT),
+    "mopo-longer-fit": LongRun("mopo", CHEETAH, 150_000, SHORT_FIT | {"dynamics.max_epochs": 12}),
     "mobile": LongRun("mobile", CHEETAH, 150_000, SHORT_FIT | {"value_floor": 0, "model_draws": 2}),
     "hopper-bc": LongRun("bc", HOPPER, 50_000, {"hidden": NARROW["hidden"]}, THREE_SEEDS, 25_000),
     "hopper-mopo": LongRun("mopo", HOPPER, 50_000, NARROW, THREE_SEEDS),
