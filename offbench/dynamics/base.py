@@ -85,7 +85,7 @@ class BaseDynamics(Network):
 
     def ending(self, obs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """The learned probability that each raw row is terminal, and its reward if it is."""
-        assert self.termination
+        assert self.termination is not None
         return self.termination(self.standard_inputs(obs, action))
 
     def of_elites(self, values: Tensor) -> Tensor:

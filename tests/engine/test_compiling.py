@@ -48,6 +48,11 @@ def test_every_agent_traces_whole_and_matches_eager(name):
 
 
 @pytest.mark.usefixtures("traced")
+def test_rollouts_with_a_learned_termination_rule_compile():
+    assert_compiled_matches_eager("mopo", **{"dynamics.learn_termination": True})
+
+
+@pytest.mark.usefixtures("traced")
 def test_priorities_and_n_steps_trace_whole():
     assert_compiled_matches_eager("ddpg", prioritized=True, n_step=2, priority_beta="0.4..1")
 
