@@ -27,10 +27,12 @@ from offbench.experiment.config import RunConfig
 from offbench.policies.loading import PolicyLike, run_of
 from offbench.runs.folder import EstimateResult, Run, policy_files
 from offbench.seeding import check_seed
-from offbench.settings import Count, Share, changed, check_keys, check_keywords, checked, flatten
+from offbench.settings import Count, Share, as_text, changed, check_keys, check_keywords, checked, flatten
 from offbench.terminal import progress_bar
 
 log = logging.getLogger(__name__)
+
+MethodConfig = DynamicsConfig | FQEConfig
 
 
 @torch_defaults()
@@ -63,7 +65,8 @@ def estimate(
     choice, data = EngineChoice.from_options(device, "auto", "fp32"), load_dataset(dataset, env, **reading)
     method = checked("method", method or ("fqe" if data.discrete else "model"), Method)
     problem = Problem.of(data, discount, horizon, seed)
-    settings = _settings(method, problem, flatten(config or {}))
+    defaults = _default_settings(method, problem)
+    settings = _settings(method, defaults, problem, flatten(config or {}))
     is_list = isinstance(policies, Iterable) and not isinstance(policies, str) and not callable(policies)
     candidates = find_candidates(policies if is_list else [policies], data, agent, network)  # type: ignore[arg-type, list-item]
     action_errors = [each.action_error(problem.held_out) for each in candidates]
@@ -78,7 +81,7 @@ def estimate(
         table, method, discount, problem.horizon, logged_return(data, discount, problem.horizon)
     )
     if record:
-        _record(found, candidates, data, problem.horizon if horizon else 0)
+        _record(found, candidates, data, problem.horizon if horizon else 0, _changes(defaults, settings))
     return found
 
 
@@ -108,21 +111,30 @@ def estimate_runs(
         estimate(dataset, left, record=True, agent=agent, network=network, **options)
 
 
-def _settings(method: Method, problem: Problem, changes: Mapping[str, Any]) -> DynamicsConfig | FQEConfig:
-    data = problem.fitted
-    if method == "model" and data.discrete:
+def _default_settings(method: Method, problem: Problem) -> MethodConfig:
+    if method == "model" and problem.fitted.discrete:
         raise InputError("Model rollouts need continuous actions. Give --method fqe.")
-    defaults = default_dynamics(data) if method == "model" else FQEConfig()
+    return default_dynamics(problem.fitted) if method == "model" else FQEConfig()
+
+
+def _settings(
+    method: Method, defaults: MethodConfig, problem: Problem, changes: Mapping[str, Any]
+) -> MethodConfig:
     changes = {key.removeprefix("dynamics."): value for key, value in changes.items()}
     check_keys(changes, flatten(defaults), method)
     if method == "model" and "members" in changes:
         changes = {"elites": changes["members"]} | changes
-    settings: DynamicsConfig | FQEConfig = changed(defaults, changes)
+    settings: MethodConfig = changed(defaults, changes)
     if getattr(settings, "elites", settings.members) < 2:
         raise InputError("An interval needs members that can disagree. Give at least 2 members and elites.")
     if isinstance(settings, DynamicsConfig):
-        check_model(settings, data.observation_dim, data.action_dim)
+        check_model(settings, problem.fitted.observation_dim, problem.fitted.action_dim)
     return settings
+
+
+def _changes(defaults: MethodConfig, settings: MethodConfig) -> str:
+    usual, given = flatten(defaults), sorted(flatten(settings).items())
+    return ", ".join(f"{key}={as_text(value)}" for key, value in given if value != usual[key])
 
 
 def _by_model(
@@ -166,9 +178,11 @@ def _table(candidates: Sequence[Candidate], returns: Sequence[Returns]) -> pd.Da
     return table.assign(supported=ranks.notna(), rank=ranks.astype("Int64"), off_data=off_data)
 
 
-def _record(found: Estimates, candidates: Sequence[Candidate], data: Dataset, horizon: int) -> None:
+def _record(
+    found: Estimates, candidates: Sequence[Candidate], data: Dataset, horizon: int, settings: str
+) -> None:
     """An estimate replaces those of its step. It replaces all that were made in another way."""
-    way = found.method, found.discount, found.data_return, data.fingerprint, horizon
+    way = found.method, found.discount, found.data_return, data.fingerprint, horizon, settings
     for candidate, line in zip(candidates, found.to_dict()["policies"], strict=True):
         run = run_of(candidate.file) if candidate.file else None
         steps: dict[Path | None, int] = (

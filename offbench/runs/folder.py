@@ -53,6 +53,8 @@ class EstimateResult(NamedTuple):
     """The fingerprint of the dataset that it was estimated on."""
     horizon: int = 0
     """The steps that it counts, where a horizon or a time limit was given. Otherwise it is 0."""
+    settings: str = ""
+    """Those of the method that differ from its defaults."""
 
 
 EPISODE_COLUMNS = ("step", "episode", "return", "length", "success")

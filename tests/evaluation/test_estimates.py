@@ -171,6 +171,7 @@ def test_the_command_takes_folders_and_records_its_estimates(cli):
     text = cli(f"estimate data.hdf5 {bc.path / 'policy.safetensors'} {TINY} --record --discount 0.5").stdout
     assert "does not cover" in text
     assert [(each.step, each.discount) for each in bc.read_estimates()] == [(4, 0.5)]
+    assert bc.read_estimates()[0].settings == "elites=2, hidden=8, max_updates=10, members=2"
     assert "--method model" in cli(f"estimate data.hdf5 {dt.path} --method fqe", status=2).stderr
     assert "does not fit" in cli(f"estimate data.hdf5 {other.path}", status=2).stderr
 

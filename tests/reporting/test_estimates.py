@@ -37,6 +37,7 @@ def test_a_score_is_shown_before_an_estimate(cli):
     [
         ({"method": "fqe"}, "fqe, discount 0.99"),
         ({"discount": 0.995}, "model, discount 0.995"),
+        ({"settings": "hidden=8,8, lr=0.1"}, "model, discount 0.99, hidden=8,8, lr=0.1"),
         ({"data": "b" * 64}, "model, discount 0.99, data bbbbbbbbbb"),
     ],
 )

@@ -16,7 +16,7 @@ EstimatesByStep = dict[int, EstimateResult]
 
 
 def read_estimates(run: Run) -> dict[str, EstimatesByStep]:
-    """By estimator: a method, its discount, any given horizon, and any data other than the run's own."""
+    """By estimator."""
     try:
         lines = run.read_estimates()
     except InputError as error:
@@ -24,12 +24,17 @@ def read_estimates(run: Run) -> dict[str, EstimatesByStep]:
         return {}
     found: dict[str, EstimatesByStep] = {}
     for line in (line for line in lines if math.isfinite(line.estimate)):
-        other_data = f", data {line.data[:10]}" * (line.data != run.record.experiment.dataset.fingerprint)
-        horizon = f", horizon {line.horizon}" * bool(line.horizon)
-        found.setdefault(f"{line.method}, discount {line.discount}{horizon}{other_data}", {})[line.step] = (
-            line
-        )
+        found.setdefault(_estimator(line, run), {})[line.step] = line
     return found
+
+
+def _estimator(line: EstimateResult, run: Run) -> str:
+    """A method and its discount, any given horizon or settings, and any data other than the run's own."""
+    horizon = f"horizon {line.horizon}" * bool(line.horizon)
+    other_data = f"data {line.data[:10]}" * (line.data != run.record.experiment.dataset.fingerprint)
+    return ", ".join(
+        filter(None, (line.method, f"discount {line.discount}", horizon, line.settings, other_data))
+    )
 
 
 class SeedEstimates(NamedTuple):
