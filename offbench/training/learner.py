@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import torch
 from torch import Tensor, nn
 
 from offbench.dynamics.base import BaseDynamics
@@ -97,6 +98,10 @@ class Learner:
         return {
             slot: why for source in reversed(self.sources.values()) for slot, why in source.failures.items()
         }
+
+    def has_finite_weights(self) -> list[bool]:
+        weights, slots = self.agent.parameters(), len(self.state.trials)
+        return torch.stack([each.isfinite().reshape(slots, -1).all(1) for each in weights]).all(0).tolist()
 
     def source_metrics(self, slot: int) -> dict[str, float]:
         return {

@@ -12,7 +12,7 @@ import offbench
 from offbench.catalog import robots
 from offbench.evaluation import workers
 from offbench.runs.folder import checkpoint_steps
-from offbench.training import trainer
+from offbench.training.run_logger import RunLogger
 from tests.evaluation import environments
 from tests.evaluation.environments import Witness, players
 from tests.samples import ROOT, pendulum, tiny
@@ -55,14 +55,14 @@ def test_training_goes_on_beside_workers_and_writes_the_same_files(monkeypatch):
     """fql acts with noise, and the last evaluation splits a seed's episodes between workers."""
     alone, lags = train(monkeypatch, 1), []
     assert set(players()) == {os.getpid()}
-    log_evaluation = trainer.RunLogger.log_evaluation
+    log_evaluation = RunLogger.log_evaluation
 
     def noting_lag(logger, step, episodes):
         lags.append(logger.record.step - step)
         assert all(saved < step for saved in checkpoint_steps(logger.run.path))
         log_evaluation(logger, step, episodes)
 
-    monkeypatch.setattr(trainer.RunLogger, "log_evaluation", noting_lag)
+    monkeypatch.setattr(RunLogger, "log_evaluation", noting_lag)
     assert files(train(monkeypatch, 3)) == files(alone)
     assert len(set(players())) > 2
     assert max(lags) > 0

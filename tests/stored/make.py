@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import offbench
 from offbench.catalog import pendulum
-from offbench.training.trainer import Trainer
+from offbench.training.evaluations import Evaluations
 
 MODEL = {"hidden": (4,), "members": 2, "elites": 1, "max_updates": 2}
 TINY = {"hidden": (4,), "batch_size": 4}
@@ -27,14 +27,14 @@ PROBE = [0.6, -0.8, 1.5]
 def make(folder):
     data = offbench.distill(pendulum.play(1).with_task(pendulum.task()), "random", size=12)
     offbench.save_dataset(data, folder / "dataset.hdf5")
-    evaluate = Trainer._evaluate
+    evaluate = Evaluations.begin
 
-    def evaluate_or_stop(self, step, *rest):
+    def evaluate_or_stop(self, step, *rest, **options):
         if self.experiment.agent in UNFINISHED and step == self.experiment.total_steps:
             raise KeyboardInterrupt
-        evaluate(self, step, *rest)
+        evaluate(self, step, *rest, **options)
 
-    with patch.object(Trainer, "_evaluate", evaluate_or_stop):
+    with patch.object(Evaluations, "begin", evaluate_or_stop):
         for agent, options in RUNS.items():
             try:
                 (done,) = offbench.train(agent, folder / "dataset.hdf5", out=folder / "runs", **options)

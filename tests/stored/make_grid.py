@@ -8,8 +8,8 @@ from unittest.mock import patch
 from offbench.engine.choice import EngineChoice
 from offbench.experiment.config import Trial
 from offbench.runs.folder import LOCK, open_run
+from offbench.training.evaluations import Evaluations
 from offbench.training.launch.stacks import Launch, train_trials
-from offbench.training.trainer import Trainer
 from tests.samples import run_config
 from tests.stored.make import TINY
 
@@ -22,7 +22,7 @@ RUNS = [
 
 def make(folder):
     trials = [Trial(run_config("bc", DATASET, **options), 0) for options in RUNS]
-    with patch.object(Trainer, "_evaluate", side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
+    with patch.object(Evaluations, "begin", side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
         train_trials(trials, Launch(folder, EngineChoice.from_options("cpu", "eager", "fp32"), 2, git=None))
     for trial in trials:
         run = open_run(trial.path(folder))

@@ -12,7 +12,7 @@ from offbench.agents import BC
 from offbench.dynamics import cache
 from offbench.runs.folder import find_run_folders
 from offbench.seeding import keyed_generator
-from offbench.training.trainer import Trainer
+from offbench.training.evaluations import Evaluations
 from tests.samples import SumEnv, independent_rows, pendulum, tiny
 
 OPTIONS = {"steps": 20, "seeds": [0, 1], "eval_every": 5, "eval_episodes": 1, "checkpoint_every": 6}
@@ -31,7 +31,7 @@ def contents(folder):
 @pytest.fixture
 def interrupted(monkeypatch):
     def interrupt(agent="bc", **options):
-        evaluate = Trainer._evaluate
+        evaluate = Evaluations.begin
 
         def evaluate_or_stop(self, step, slots, **options):
             if step == 15:
@@ -39,7 +39,7 @@ def interrupted(monkeypatch):
             evaluate(self, step, slots, **options)
 
         with monkeypatch.context() as patch:
-            patch.setattr(Trainer, "_evaluate", evaluate_or_stop)
+            patch.setattr(Evaluations, "begin", evaluate_or_stop)
             with pytest.raises(KeyboardInterrupt):
                 train(agent, **options)
         return find_run_folders(Path(options.get("out", "results")))
