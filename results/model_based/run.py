@@ -16,8 +16,9 @@ CHEETAH, HOPPER = "halfcheetah-random-rebuilt", "hopper-snapshots"
 SHORT_FIT = {"rollouts": 10_000, "dynamics.max_epochs": 4}
 NARROW = {"unit_free": True, "hidden": (128, 128), "dynamics.hidden": (128, 128, 128), "rollouts": 2000}
 NARROW |= {"dynamics.max_updates": 30_000, "horizon": 10, "penalty": 4.0, "actor_lr": 3e-4, "n_step": 3}
+NARROW |= {"layer_norm": True}
 LEARNED_ENDS = {"dynamics.learn_termination": True}
-THREE_SEEDS = (0, 1, 2)
+EIGHT_SEEDS = tuple(range(8))
 METRICS = ["rollout_length", "rollouts_off_data", "imagined_reward", "imagined_penalty", "q", "temperature"]
 
 
@@ -37,9 +38,9 @@ RUNS = {
     "mopo": LongRun("mopo", CHEETAH, 300_000, SHORT_FIT),
     "mopo-longer-fit": LongRun("mopo", CHEETAH, 150_000, SHORT_FIT | {"dynamics.max_epochs": 12}),
     "mobile": LongRun("mobile", CHEETAH, 150_000, SHORT_FIT | {"value_floor": 0, "model_draws": 2}),
-    "hopper-bc": LongRun("bc", HOPPER, 50_000, {"hidden": NARROW["hidden"]}, THREE_SEEDS, 25_000),
-    "hopper-mopo": LongRun("mopo", HOPPER, 50_000, NARROW, THREE_SEEDS),
-    "hopper-mopo-learned": LongRun("mopo", HOPPER, 50_000, NARROW | LEARNED_ENDS, THREE_SEEDS),
+    "hopper-bc": LongRun("bc", HOPPER, 50_000, {"hidden": NARROW["hidden"]}, EIGHT_SEEDS, 25_000),
+    "hopper-mopo": LongRun("mopo", HOPPER, 50_000, NARROW, EIGHT_SEEDS),
+    "hopper-mopo-learned": LongRun("mopo", HOPPER, 50_000, NARROW | LEARNED_ENDS, EIGHT_SEEDS),
 }
 
 
