@@ -58,7 +58,7 @@ def _missing_terminals(dataset: Dataset) -> Iterator[str]:
         falls = RULES[dataset.task.termination](dataset.next_observations) & dataset.has_next_observation
         if (missing := falls & ~dataset.terminated & ~dataset.truncated).any():
             rows = describe_rows(missing)
-            yield f"{dataset.task.env_id} would end the episode on {rows}, which have no flag."
+            yield f"{dataset.task.env_id} would end the episode on {rows}, where the data has no flag."
 
 
 def _constant_columns(dataset: Dataset) -> Iterator[str]:

@@ -134,5 +134,6 @@ def check_rows(good: np.ndarray, fault: str, source: str, remedy: str = "Repair 
 
 def describe_rows(flags: np.ndarray) -> str:
     rows = np.flatnonzero(flags)
-    others = "; then " + ", ".join(map(str, rows[1:MAX_LISTED_ROWS])) if len(rows) > 1 else ""
-    return f"{len(rows):,} rows (first: row {rows[0]}{others})"
+    if len(rows) == 1:
+        return f"row {rows[0]}"
+    return f"{len(rows):,} rows (first: row {rows[0]}; then {', '.join(map(str, rows[1:MAX_LISTED_ROWS]))})"

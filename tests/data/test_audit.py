@@ -21,14 +21,14 @@ def test_sound_data_gets_no_warning():
 def test_a_reset_with_no_flag_shows_as_a_jump_and_as_a_long_episode():
     walk = np.random.default_rng(0).normal(size=(2, 300, 3)).cumsum(1).reshape(600, 3)
     found = warnings(zeros(3, 1, 600) | {"observations": walk}, "Pendulum-v1")
-    assert "jumps inside an episode on 1 rows (first: row 299)" in found
+    assert "jumps inside an episode on row 299." in found
     assert "600 rows, more than the time limit of 200" in found
 
 
 def test_a_fall_with_no_flag():
     arrays = zeros(11, 3, 5)
     arrays["observations"][:, 0] = [1.2, 1.2, 0.5, 1.2, 1.2]
-    assert "would end the episode on 1 rows (first: row 1)" in warnings(arrays, "Hopper-v4")
+    assert "would end the episode on row 1," in warnings(arrays, "Hopper-v4")
 
 
 def test_reset_states_stored_as_successors():

@@ -114,8 +114,8 @@ def _without_successors(rows: Rows, ended: np.ndarray, ends: np.ndarray, notes: 
         return fold_final_rows(rows, restarts)
     if any(signs):
         notes.append(
-            f"{describe_rows(restarts)} follow an episode's end and pay nothing. They may be resets, "
-            f"{AUTORESET}, with false successors. If so, remove the row after each end."
+            f"Nothing is paid on {describe_rows(restarts)}, just after an episode's end. Such rows may be "
+            f"resets, {AUTORESET}, with false successors. If so, remove the row after each end."
         )
     return rows
 
@@ -134,4 +134,4 @@ def _alone_unpaid(rows: Rows, which: np.ndarray) -> bool:
 
 
 def _dropped(restarts: np.ndarray) -> str:
-    return f"{describe_rows(restarts)} lead from a final state to a reset, {AUTORESET}, and are dropped."
+    return f"A final state leads to a reset on {describe_rows(restarts)}, {AUTORESET}. Such rows are dropped."
